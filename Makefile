@@ -1,0 +1,60 @@
+# make [SANITIZE=address,undefined] [CROSS_COMPILE=aarch64-linux-gnu-] [BUILD=build]
+VERSION := 0.1.0
+PREFIX ?= /usr/local
+BUILD ?= build
+
+ifeq ($(origin CC),default)
+CC := $(CROSS_COMPILE)gcc
+endif
+CLANG ?= clang
+BPFTOOL ?= $(firstword $(wildcard /usr/lib/linux-tools/*/bpftool /usr/sbin/bpftool) bpftool)
+
+WARNINGS := -Wall -Wextra -Wshadow -Wvla -Wformat=2 -Wundef -Wmissing-prototypes \
+	-Wstrict-prototypes -Wwrite-strings -Wimplicit-fallthrough -Wno-unused-parameter
+WERROR ?= -Werror
+CFLAGS ?= -O2 -g
+SANITIZER_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all)
+ALL_CPPFLAGS := -D_GNU_SOURCE -DVERSION='"$(VERSION)"' -iquote . -isystem $(BUILD)/generated \
+	$(CPPFLAGS)
+ALL_CFLAGS := -std=gnu17 -pthread $(WARNINGS) $(WERROR) $(SANITIZER_FLAGS) $(CFLAGS)
+LDLIBS := -Wl,--as-needed
+LDLIBS += -lbpf
+LDLIBS += -ldw -lelf -liberty -llzma
+LDLIBS += -lzstd -lz -lm
+
+PROGRAM := $(BUILD)/stackprof-bpf
+LIBRARY := $(BUILD)/libstackprof.a
+SOURCES := $(wildcard user/*/*.c symbolize/*.c)
+OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
+MAIN := $(BUILD)/user/cli/main.o
+UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
+
+.PHONY: all unit-tests install clean
+.DELETE_ON_ERROR:
+.SECONDARY:
+
+all: $(PROGRAM)
+
+unit-tests: $(UNIT_TESTS)
+
+$(BUILD)/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -MD -MP -c $< -o $@
+
+$(LIBRARY): $(filter-out $(MAIN),$(OBJECTS))
+	$(RM) $@
+	$(AR) rcsT $@ $^
+
+$(PROGRAM): $(MAIN) $(LIBRARY)
+	$(CC) $(ALL_CFLAGS) $(LDFLAGS) $^ $(LDLIBS) -o $@
+
+$(UNIT_TESTS): %: %.o $(LIBRARY)
+	$(CC) $(ALL_CFLAGS) $(LDFLAGS) $^ $(LDLIBS) -lcmocka -o $@
+
+install: $(PROGRAM)
+	install -D -m 755 $(PROGRAM) $(DESTDIR)$(PREFIX)/bin/stackprof-bpf
+
+clean:
+	$(RM) -r $(BUILD)
+
+-include $(OBJECTS:.o=.d) $(UNIT_TESTS:=.d)
