@@ -43,8 +43,8 @@
 
 #define vec_last(vec) (&(vec)->items[(vec)->count - 1])
 
-#define vec_for_each(item, vec)                            \
-	for (__typeof__((vec)->items) item = (vec)->items; \
+#define vec_for_each(item, vec)                              \
+	for (__typeof__(*(vec)->items) *item = (vec)->items; \
 	     (vec)->count && item < (vec)->items + (vec)->count; item++)
 
 #define vec_sort(vec, compare) \

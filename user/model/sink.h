@@ -72,6 +72,11 @@ static inline int sink_begin(struct sink *sink, const struct stream_info *info)
 	return sink->begin ? sink->begin(sink, info) : 0;
 }
 
+static inline int sink_sample(struct sink *sink, const struct sample *sample)
+{
+	return sink->sample(sink, sample);
+}
+
 static inline int sink_loss(struct sink *sink, const struct loss *loss)
 {
 	return sink->loss ? sink->loss(sink, loss) : 0;
@@ -80,6 +85,12 @@ static inline int sink_loss(struct sink *sink, const struct loss *loss)
 static inline int sink_flush(struct sink *sink)
 {
 	return sink->flush ? sink->flush(sink) : 0;
+}
+
+/* Only for a sink that has `forget`. */
+static inline int sink_forget(struct sink *sink)
+{
+	return sink->forget(sink);
 }
 
 static inline int sink_end(struct sink *sink)
@@ -91,4 +102,16 @@ static inline void sink_destroy(struct sink *sink)
 {
 	if (sink)
 		sink->destroy(sink);
+}
+
+static inline void sink_destroy_at(struct sink **sink)
+{
+	sink_destroy(*sink);
+}
+
+#define AUTO_SINK CLEANUP(sink_destroy_at)
+
+/* The `destroy` of a sink that is part of something else. */
+static inline void sink_leave(struct sink *sink)
+{
 }
