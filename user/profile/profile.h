@@ -1,0 +1,63 @@
+/* Samples added up by thread and stack. Memory follows the distinct stacks, not the samples. */
+#pragma once
+
+#include "user/base/intmap.h"
+#include "user/profile/timeline.h"
+#include "user/profile/totals.h"
+
+struct profile_thread {
+	process_id process;
+	uint32_t tid;
+	string_id name;
+	string_id green_label;
+};
+
+struct profile_entry {
+	uint32_t thread;
+	uint32_t stack;
+	struct amount amount;
+};
+
+struct profile {
+	struct catalog *catalog;
+	struct totals totals;
+	VEC(struct profile_entry) entries;
+	struct interner threads;
+	struct interner stacks; /* Leaf first, and never empty: a marker stands for no stack. */
+	VEC(struct amount) stack_amounts;
+	bool keeps_timeline; /* Set this before the first sample. */
+	struct timeline timeline;
+
+	struct intmap entry_index; /* Thread and stack to entry plus one. */
+	struct sink sink;
+};
+
+void profile_init(struct profile *profile, struct catalog *catalog);
+void profile_deinit(struct profile *profile);
+
+/* A sink that fills the profile. Destroying it leaves the profile as it is. */
+static inline struct sink *profile_sink(struct profile *profile)
+{
+	return &profile->sink;
+}
+
+struct stack {
+	const frame_id *frames;
+	uint32_t depth;
+};
+
+static inline struct stack profile_stack(const struct profile *profile, uint32_t id)
+{
+	return (struct stack){ interner_bytes(&profile->stacks, id),
+			       (uint32_t)(interner_size(&profile->stacks, id) / sizeof(frame_id)) };
+}
+
+static inline const struct profile_thread *profile_thread(const struct profile *profile,
+							  uint32_t id)
+{
+	return interner_bytes(&profile->threads, id);
+}
+
+/* What the samples of an entry have in common. */
+struct sample profile_entry_sample(const struct profile *profile,
+				   const struct profile_entry *entry);

@@ -1,0 +1,75 @@
+/*
+ * Self and total amounts by function, line, process and so on. Rows own their names, so a tally
+ * outlives a reset of the catalog, and its memory follows the number of rows alone.
+ */
+#pragma once
+
+#include "user/base/buffer.h"
+#include "user/base/idmap.h"
+#include "user/profile/totals.h"
+
+enum tally_key {
+	BY_FUNCTION,
+	BY_LINE,
+	BY_FILE,
+	BY_MODULE,
+	BY_THREAD,
+	BY_PROCESS,
+	BY_CONTAINER,
+};
+
+/* In the order of the enum, ended by NULL. */
+extern const char *const tally_key_names[];
+
+struct tally_row {
+	struct amount self;
+	struct amount total;
+	uint64_t stamp; /* The last stack that counted towards `total`, which recursion must not. */
+	const char *name;
+	const char *detail; /* What tells rows of one name apart: a function's module, say. */
+};
+
+struct tally {
+	const struct catalog *catalog;
+	enum tally_key key;
+	bool merges_details; /* Rows are told apart by name alone. */
+	struct totals totals;
+	VEC(struct tally_row) rows;
+
+	struct interner names;
+	idmap frame_rows; /* Row plus one. */
+	uint64_t stamp;
+	byte_vec scratch;
+	struct sink sink;
+};
+
+void tally_init(struct tally *tally, const struct catalog *catalog, enum tally_key key);
+void tally_deinit(struct tally *tally);
+
+/* A sink that fills the tally and its totals. Destroying it leaves the tally as it is. */
+static inline struct sink *tally_sink(struct tally *tally)
+{
+	return &tally->sink;
+}
+
+/* Counts a stack that stands for `amount`. The totals are not touched. */
+void tally_add(struct tally *tally, const struct sample *sample, struct amount amount);
+
+static inline bool tally_is_by_frame(const struct tally *tally)
+{
+	return tally->key < BY_THREAD;
+}
+
+/* The index of the row, which is added if it is new. */
+uint32_t tally_row_of_frame(struct tally *tally, frame_id frame);
+uint32_t tally_row_of_origin(struct tally *tally, const struct sample *sample);
+
+enum tally_order {
+	ORDER_SELF,
+	ORDER_TOTAL,
+	ORDER_NAME,
+};
+
+/* All rows that have samples, to be freed. They are valid until the tally changes. */
+const struct tally_row **tally_sorted(const struct tally *tally, enum tally_order order,
+				      size_t *count);
