@@ -19,7 +19,7 @@ ALL_CPPFLAGS := -D_GNU_SOURCE -DVERSION='"$(VERSION)"' -iquote . -isystem $(BUIL
 ALL_CFLAGS := -std=gnu17 -pthread $(WARNINGS) $(WERROR) $(SANITIZER_FLAGS) $(CFLAGS)
 LDLIBS := -Wl,--as-needed
 LDLIBS += -lbpf
-LDLIBS += -ldw -lelf -liberty -llzma
+LDLIBS += -ldw -lelf -liberty -llzma -ldeflate
 LDLIBS += -lzstd -lz -lm
 
 PROGRAM := $(BUILD)/stackprof-bpf

@@ -18,6 +18,27 @@ struct image_span {
 	uint64_t address;
 };
 
+struct section_header {
+	const char *name;
+	uint32_t type;
+	uint32_t link;
+	uint64_t flags;
+	uint64_t address;
+	uint64_t size;
+	uint64_t entry_size;
+	struct cursor bytes; /* Empty if the file does not hold them all. */
+};
+
+struct segment_header {
+	uint32_t type;
+	uint32_t flags;
+	uint64_t offset;
+	uint64_t address;
+	uint64_t memory_size;
+	uint64_t alignment;
+	struct cursor bytes; /* As many as the file holds. */
+};
+
 /* Maps the file; the caller keeps `fd` and may close it. NULL if it is not ELF. */
 struct image *image_open(int fd);
 /* Copies the bytes: for the vDSO and for files inside other files. */
@@ -46,12 +67,24 @@ void image_code_extent(const struct image *image, uint64_t *start, uint64_t *end
 bool image_address_of_mapping(const struct image *image, uint64_t offset, uint64_t size,
 			      uint64_t *address);
 
+/* Each returns false past the last header. */
+bool image_section_header(const struct image *image, size_t index, struct section_header *header);
+bool image_segment_header(const struct image *image, size_t index, struct segment_header *header);
+bool image_find_section(const struct image *image, const char *name, struct section_header *header);
+/* Reads an address or a size, which is as wide as the file's class. */
+uint64_t image_read_word(const struct image *image, struct cursor *cursor);
+/* The value of an entry of the dynamic segment, or 0. */
+uint64_t image_dynamic_value(const struct image *image, uint64_t tag);
+
 /* Each gives an empty span if the file has no such thing. */
 struct image_span image_section(const struct image *image, const char *name);
 struct image_span image_segment(const struct image *image, uint32_t type);
 /* From `address` to the end of the loaded segment that holds it. */
 struct image_span image_span_at(const struct image *image, uint64_t address);
 
-/* A section that may be compressed; if so its bytes are put in `storage`, the caller's to free. */
+/*
+ * A section that may be compressed; if so its bytes are put in `storage`, the caller's to free.
+ * The cursor has failed if they cannot be unpacked, and error_message() says why.
+ */
 struct cursor image_unpacked_section(const struct image *image, const char *name,
 				     byte_vec *storage);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #include "symbolize/root.h"
@@ -20,5 +21,5 @@ bool perf_map_refresh(struct perf_map *map);
 bool perf_map_exists(const struct perf_map *map);
 size_t perf_map_memory(const struct perf_map *map);
 
-/* The newest name given to `address`, or NULL. Valid until the next refresh. */
+/* The newest name given to `address`, or NULL. Valid until the next look-up. */
 const char *perf_map_lookup(struct perf_map *map, uint64_t address);

@@ -1,0 +1,96 @@
+#include "symbolize/demangle.h"
+
+#define HAVE_DECL_BASENAME 1
+#include <libiberty/demangle.h>
+#undef ARRAY_SIZE
+#include <setjmp.h>
+
+#include "symbolize/text.h"
+#include "user/base/memory.h"
+
+enum {
+	/* Back-references let a short symbol stand for a name of any length, so names are cut. */
+	MAX_NAME = 4096,
+	/* The demanglers keep their tables on the stack, sized by the symbol's length. */
+	MAX_MANGLED_LENGTH = 4096,
+};
+
+struct output {
+	char text[MAX_NAME + 1];
+	size_t length;
+	jmp_buf full;
+};
+
+static void append(const char *piece, size_t length, void *context)
+{
+	struct output *output = context;
+	size_t room = MAX_NAME - output->length;
+	size_t kept = length < room ? length : room;
+
+	memcpy(output->text + output->length, piece, kept);
+	output->length += kept;
+	if (length > room)
+		longjmp(output->full, 1);
+}
+
+typedef int demangler(const char *symbol, int options, demangle_callbackref callback,
+		      void *context);
+
+static char *demangle_with(demangler *demangle, const char *symbol)
+{
+	struct output output;
+
+	output.length = 0;
+	/* The callback interfaces are made for signal handlers: they can be left by a jump. */
+	if (setjmp(output.full))
+		return xstrndup(output.text, MAX_NAME);
+	if (!demangle(symbol, DMGL_ANSI, append, &output) || !output.length)
+		return NULL;
+	return xstrndup(output.text, output.length);
+}
+
+static bool is_clone_suffix(const char *suffix)
+{
+	static const char *const kinds[] = { "cold",	 "isra",       "part",	      "constprop",
+					     "lto_priv", "localalias", "specialized", "llvm",
+					     "__uniq",	 "__part",     "hot",	      "eh" };
+	size_t length = strcspn(suffix, ".");
+
+	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
+		if (strlen(kinds[i]) == length && starts_with(suffix, kinds[i]))
+			return true;
+	return false;
+}
+
+/* Go and OCaml put dots in names of their own, so only known suffixes go. */
+static void cut_clone_suffix(char *name)
+{
+	for (char *dot = strchr(name + 1, '.'); dot; dot = strchr(dot + 1, '.')) {
+		if (is_clone_suffix(dot + 1)) {
+			*dot = 0;
+			return;
+		}
+	}
+}
+
+char *readable_name(const char *symbol)
+{
+	/* glibc's names for calls that stay inside the library. */
+	if (starts_with(symbol, "__GI_") && symbol[strlen("__GI_")])
+		symbol += strlen("__GI_");
+
+	AUTO_FREE char *name = xstrndup(symbol, MAX_MANGLED_LENGTH);
+
+	if (!name[0])
+		return take_pointer(name);
+	name[1 + strcspn(name + 1, "@")] = 0;
+	cut_clone_suffix(name);
+	if (!starts_with(name, "_Z") && !starts_with(name, "_R"))
+		return take_pointer(name);
+
+	/* Rust's older scheme is valid C++ mangling too, so Rust is tried first. */
+	char *demangled = demangle_with(rust_demangle_callback, name)
+				  ?: demangle_with(cplus_demangle_v3_callback, name);
+
+	return demangled ?: take_pointer(name);
+}

@@ -1,0 +1,38 @@
+"""Fixtures that every test module may use."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+REPOSITORY = Path(__file__).resolve().parent.parent
+
+
+@pytest.fixture(scope="session")
+def build_directory():
+    return REPOSITORY / os.environ.get("STACKPROF_BUILD", "build")
+
+
+@pytest.fixture(scope="session")
+def stackprof(build_directory):
+    """The path of the program under test."""
+    program = build_directory / "stackprof-bpf"
+    if not program.exists():
+        pytest.fail(f"{program} is missing: run make, or scripts/test")
+    return program
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """An optional folder of further inputs, or None."""
+    folder = Path(os.environ.get("STACKPROF_SHARED", REPOSITORY.parent / "shared"))
+    return folder if folder.is_dir() else None
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport():
+    """In CI every tool is installed, so a skipped test means that something is broken."""
+    report = (yield).get_result()
+    if report.skipped and os.environ.get("CI"):
+        report.outcome = "failed"
+        report.longrepr = f"skipped in CI: {report.longrepr}"
