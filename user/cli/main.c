@@ -7,6 +7,7 @@
 
 /* The first is the default. */
 static const struct command *const commands[] = {
+	&convert_command,
 	NULL,
 };
 

@@ -368,7 +368,7 @@ static void describe_sample(struct eventlog_encoder *encoder, const struct sampl
 
 	if (!is_news && !sample->weight_ns && !sample->green_thread.id)
 		return;
-	if (is_news && sample->thread_name)
+	if (is_news)
 		put_text_event(encoder, EVENT_THREAD_LABEL, sample->tid,
 			       catalog_string(encoder->catalog, sample->thread_name));
 

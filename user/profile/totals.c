@@ -65,3 +65,42 @@ const char *totals_empty_stack_name(const struct totals *totals)
 	/* GHC leaves the root of all cost centres out of its samples. */
 	return totals->kind == PROFILE_COST_CENTRE ? "MAIN:MAIN" : NO_STACK_NAME;
 }
+
+static struct counter *counter_of(struct sink *sink)
+{
+	return container_of(sink, struct counter, sink);
+}
+
+static int counter_begin(struct sink *sink, const struct stream_info *info)
+{
+	totals_begin(&counter_of(sink)->totals, info);
+	return 0;
+}
+
+static int counter_sample(struct sink *sink, const struct sample *sample)
+{
+	totals_add(&counter_of(sink)->totals, counter_of(sink)->catalog, sample);
+	return 0;
+}
+
+static int counter_loss(struct sink *sink, const struct loss *loss)
+{
+	counter_of(sink)->totals.lost += loss->count;
+	return 0;
+}
+
+void counter_init(struct counter *counter, const struct catalog *catalog)
+{
+	*counter = (struct counter){ .catalog = catalog };
+	counter->sink = (struct sink){
+		.begin = counter_begin,
+		.sample = counter_sample,
+		.loss = counter_loss,
+		.destroy = sink_leave,
+	};
+}
+
+void counter_deinit(struct counter *counter)
+{
+	totals_deinit(&counter->totals);
+}

@@ -55,3 +55,13 @@ static inline double percent_of(uint64_t part, uint64_t whole)
 {
 	return whole ? 100.0 * (double)part / (double)whole : 0;
 }
+
+/* A sink that keeps totals and nothing else. Destroying it leaves them as they are. */
+struct counter {
+	struct sink sink;
+	const struct catalog *catalog;
+	struct totals totals;
+};
+
+void counter_init(struct counter *counter, const struct catalog *catalog);
+void counter_deinit(struct counter *counter);

@@ -1,0 +1,217 @@
+#include "user/cli/reading.h"
+
+#include <inttypes.h>
+#include <signal.h>
+#include <stdatomic.h>
+
+#include "user/cli/values.h"
+#include "user/profile/tee.h"
+
+static atomic_bool is_stopped;
+static bool shows_progress;
+
+static int parse_dialect(const char *text, void *field)
+{
+	int choice = parse_choice(text, (const char *[]){ "a", "b", NULL });
+
+	*(enum dialect *)field = choice ? DIALECT_B : DIALECT_A;
+	return choice < 0 ? -1 : 0;
+}
+
+static int parse_samples(const char *text, void *field)
+{
+	int choice = parse_choice(text, (const char *[]){ "call-stack", "cost-centre", NULL });
+
+	*(enum sample_source *)field = choice ? SAMPLES_COST_CENTRES : SAMPLES_CALL_STACKS;
+	return choice < 0 ? -1 : 0;
+}
+
+const struct option_spec ghc_options[] = {
+	{ "dialect", 0, "a|b", parse_dialect, offsetof(struct reading, playback.options.dialect),
+	  "for a log that does not show it: a for ghc-stack-profiler 0.1 and 0.2, b for later" },
+	{ "samples", 0, "KIND", parse_samples, offsetof(struct reading, playback.options.samples),
+	  "for a log that has both: call-stack (the default) or cost-centre" },
+	{ "binary", 0, "FILE", parse_text, offsetof(struct reading, binary),
+	  "the program that wrote the log, to name frames from its info-table map" },
+	{ 0 },
+};
+
+void reading_stop(void)
+{
+	is_stopped = true;
+}
+
+static void on_signal(int number)
+{
+	reading_stop();
+}
+
+static bool should_stop(void)
+{
+	return is_stopped;
+}
+
+static void show_progress(const struct playback_progress *progress)
+{
+	fprintf(stderr, "\rReading: %" PRIu64 " MB, %" PRIu64 " samples",
+		progress->bytes_read >> 20, progress->samples);
+	if (progress->bytes_read < progress->bytes_in_all)
+		fprintf(stderr, ", %" PRIu64 "%%",
+			100 * progress->bytes_read / progress->bytes_in_all);
+	else if (!progress->bytes_in_all)
+		fputs("; Ctrl-C to finish", stderr);
+	fputs("\033[K", stderr);
+	shows_progress = true;
+}
+
+static void clear_progress(void)
+{
+	if (shows_progress)
+		fputs("\r\033[K", stderr);
+	shows_progress = false;
+}
+
+static void warn(const struct reading *reading, const char *name, uint64_t count, const char *text)
+{
+	AUTO_FREE char *line = count ? xasprintf("%s: %s: %" PRIu64, name, text, count)
+				     : xasprintf("%s: %s", name, text);
+
+	if (reading->held_warnings)
+		put_format(reading->held_warnings, "%s\n", line);
+	else
+		tell_user("%s", line);
+}
+
+static const char *why_no_samples(const struct reader_findings *findings)
+{
+	if (findings->unread_call_stacks)
+		return "it has no cost-centre samples, only call stacks; leave out --samples";
+	if (findings->unread_cost_centre_samples)
+		return "it has no call stacks, only cost-centre samples; leave out --samples";
+	if (findings->malformed)
+		return "it holds no samples that can be read; its messages are malformed";
+	if (findings->is_ours && findings->is_cut)
+		return "it holds no samples: it is cut off before the first";
+	if (findings->is_ours)
+		return "it holds no samples: the target was idle, or gone before the first; record "
+		       "for longer, or at a higher rate with -F";
+	return "it holds no samples; to get some, record the program with stackprof-bpf -p PID, "
+	       "or build it with -prof and run it with +RTS -p -l, or use ghc-stack-profiler";
+}
+
+static int report_findings(struct playback *playback, const char *name, uint64_t samples,
+			   const struct reader_findings *findings)
+{
+	const struct reading *reading = container_of(playback, struct reading, playback);
+	const struct {
+		uint64_t count;
+		const char *text;
+	} counted[] = {
+		{ findings->malformed, "malformed messages skipped" },
+		{ findings->other_undefined_ids, "ids used but never defined (their frames stay)" },
+		{ findings->undefined_ipe_ids,
+		  reading->binary
+			  ? "IPE ids never defined, not by --binary either (shown as numbers)"
+			  : "IPE ids never defined (shown as numbers; build with "
+			    "-finfo-table-map, or give --binary PROGRAM)" },
+		{ playback->options.samples ? 0 : findings->unread_cost_centre_samples,
+		  "cost-centre samples not read (--samples cost-centre reads them)" },
+	};
+
+	clear_progress();
+	if (!samples && playback->count == 1)
+		return fail("%s: %s", name, why_no_samples(findings));
+	if (!samples)
+		warn(reading, name, 0, why_no_samples(findings));
+	else if (findings->is_cut)
+		warn(reading, name, 0,
+		     "it is cut off, or still being written; every whole sample was read");
+	if (findings->has_trailing_bytes)
+		warn(reading, name, 0,
+		     "what follows its end was not read; to merge recordings, name each of them");
+	if (findings->overruled_dialect)
+		warn(reading, name, 0,
+		     "it proves to be of the other dialect, so --dialect was ignored");
+	for (size_t i = 0; i < ARRAY_SIZE(counted); i++)
+		if (counted[i].count)
+			warn(reading, name, counted[i].count, counted[i].text);
+	return 0;
+}
+
+void reading_init(struct reading *reading)
+{
+	*reading = (struct reading){
+		.playback = { .should_stop = should_stop, .on_findings = report_findings },
+	};
+	catalog_init(&reading->catalog);
+}
+
+void reading_deinit(struct reading *reading)
+{
+	filter_deinit(&reading->filter);
+	catalog_deinit(&reading->catalog);
+}
+
+/* Stands before the real sink, so that an empty result never replaces a file. */
+struct emptiness_guard {
+	struct sink sink;
+	const struct reading *reading;
+	bool has_sample;
+};
+
+static int guard_sample(struct sink *sink, const struct sample *sample)
+{
+	container_of(sink, struct emptiness_guard, sink)->has_sample = true;
+	return 0;
+}
+
+static int guard_end(struct sink *sink)
+{
+	const struct emptiness_guard *guard = container_of(sink, struct emptiness_guard, sink);
+	const struct playback *playback = &guard->reading->playback;
+	const char *subject = playback->count == 1 ? playback->locations[0] : "the recordings";
+
+	if (guard->has_sample)
+		return 0;
+	if (filter_selects(&guard->reading->filter))
+		return fail("no samples of %s pass the filters; report --by process, without them, "
+			    "shows what there is",
+			    subject);
+	return fail("no samples in %s", subject);
+}
+
+/* The first signal ends the reading in good order, and a second one ends the program. */
+static void catch_signals(void)
+{
+	static const int numbers[] = { SIGINT, SIGTERM, SIGHUP };
+	const struct sigaction action = { .sa_handler = on_signal, .sa_flags = (int)SA_RESETHAND };
+
+	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
+		if (signal(numbers[i], SIG_IGN) != SIG_IGN || numbers[i] != SIGHUP)
+			sigaction(numbers[i], &action, NULL);
+}
+
+int reading_run(struct reading *reading, char *const *locations, size_t count, struct sink *sink)
+{
+	struct playback *playback = &reading->playback;
+	struct emptiness_guard guard = {
+		.sink = { .sample = guard_sample, .end = guard_end, .destroy = sink_leave },
+		.reading = reading,
+	};
+	AUTO_SINK struct sink *chain =
+		filter_create(&reading->filter, &reading->catalog, tee_create(&guard.sink, sink));
+
+	if (!chain)
+		return -1;
+	playback->locations = locations;
+	playback->count = count;
+	if (!reading->held_warnings) {
+		catch_signals();
+		playback->on_progress = isatty(STDERR_FILENO) ? show_progress : NULL;
+	}
+
+	int result = playback_run(playback, &reading->catalog, chain);
+
+	clear_progress();
+	return result;
+}

@@ -1,0 +1,223 @@
+#include "user/eventlog/playback.h"
+
+#include <sys/param.h>
+
+#include "user/base/clock.h"
+#include "user/eventlog/input.h"
+#include "user/model/names.h"
+
+#define TICK_NS (250 * NS_PER_MS)
+#define RELEASE_NS NS_PER_SECOND
+/* Ctrl-C reaches a whole pipeline, and the recorder at its head has yet to write its last. */
+#define PIPE_GRACE_NS (2 * NS_PER_SECOND)
+
+enum {
+	SAMPLES_PER_LOOK_AT_CLOCK = 1024
+};
+
+struct track {
+	struct input input;
+	struct eventlog_reader *reader;
+	enum read_step step;
+	uint64_t time_ns; /* Of the sample or loss in hand. */
+	uint64_t samples;
+	uint64_t released_ns;
+};
+
+struct player {
+	struct playback *playback;
+	struct sink *sink;
+	VEC(struct track) tracks;
+	bool has_begun;
+	uint64_t period_ns;
+	uint64_t samples;
+	uint64_t ticked_ns;
+	uint64_t stopped_ns;
+};
+
+static int blame(const struct track *track)
+{
+	return fail("%s: %s", track->input.name, error_message());
+}
+
+static int tick(struct player *player, const struct track *track, uint64_t now)
+{
+	struct playback_progress progress = { .samples = player->samples };
+	bool has_stream = false;
+
+	if (!player->stopped_ns && player->playback->should_stop())
+		player->stopped_ns = now;
+	if (player->stopped_ns && track->input.is_file)
+		return fail("interrupted");
+	if (now - player->ticked_ns < TICK_NS)
+		return 0;
+	player->ticked_ns = now;
+	vec_for_each(each, &player->tracks) {
+		progress.bytes_read += each->input.bytes_read;
+		progress.bytes_in_all += each->input.file_size;
+		has_stream |= !each->input.is_file;
+	}
+	if (has_stream)
+		progress.bytes_in_all = 0;
+	if (player->playback->on_progress)
+		player->playback->on_progress(&progress);
+	return player->has_begun && has_stream ? sink_flush(player->sink) : 0;
+}
+
+static int feed(struct player *player, struct track *track)
+{
+	struct input *input = &track->input;
+	uint64_t now = monotonic_ns();
+	uint64_t grace_ns = input->is_socket || player->playback->is_live ? 0 : PIPE_GRACE_NS;
+
+	if (tick(player, track, now))
+		return -1;
+
+	enum input_status status =
+		player->stopped_ns && now >= player->stopped_ns + grace_ns
+			? INPUT_ENDED
+			: input_read(input, eventlog_reader_input(track->reader));
+
+	if (status == INPUT_FAILED)
+		return blame(track);
+	if (status == INPUT_ENDED)
+		eventlog_reader_end_input(track->reader);
+	if (input->is_file && !input->zstd) {
+		eventlog_reader_allow_rereading(track->reader, input->fd, input->file_start);
+	} else if (!input->is_file && player->playback->is_live &&
+		   now - track->released_ns >= RELEASE_NS) {
+		track->released_ns = now;
+		eventlog_reader_release(track->reader);
+	}
+	return 0;
+}
+
+static int advance(struct player *player, struct track *track)
+{
+	while ((track->step = eventlog_reader_next(track->reader)) == READ_NOTHING)
+		if (feed(player, track))
+			return -1;
+	if (track->step == READ_SAMPLE)
+		track->time_ns = eventlog_reader_sample(track->reader)->time_ns;
+	else if (track->step == READ_LOSS)
+		track->time_ns = eventlog_reader_loss(track->reader)->time_ns;
+	else
+		track->time_ns = UINT64_MAX;
+	return track->step == READ_FAILED ? blame(track) : 0;
+}
+
+static int open_tracks(struct player *player, struct catalog *catalog)
+{
+	for (size_t i = 0; i < player->playback->count; i++) {
+		struct track *track = vec_extend(&player->tracks, 1);
+
+		*track = (struct track){ 0 };
+		if (input_open(&track->input, player->playback->locations[i]))
+			return blame(track);
+		track->reader = eventlog_reader_create(catalog, &player->playback->options);
+	}
+	vec_for_each(track, &player->tracks)
+		if (advance(player, track))
+			return -1;
+	return 0;
+}
+
+static int begin(struct player *player)
+{
+	const struct track *first = &player->tracks.items[0];
+	struct stream_info merged = *eventlog_reader_info(first->reader);
+
+	vec_for_each(track, &player->tracks) {
+		const struct stream_info *info = eventlog_reader_info(track->reader);
+
+		if (info->kind != merged.kind)
+			return fail(
+				"cannot merge %s (%s samples) with %s (%s samples); read them one "
+				"at a time",
+				first->input.name, profile_kind_name(merged.kind),
+				track->input.name, profile_kind_name(info->kind));
+		merged.start_ns = MIN(merged.start_ns, info->start_ns);
+		if (info->period_ns && (!merged.period_ns || info->period_ns < merged.period_ns))
+			merged.period_ns = info->period_ns;
+		if (info->pid != merged.pid)
+			merged.pid = 0;
+		if (strcmp(info->host, merged.host) != 0)
+			merged.host = "";
+	}
+	player->period_ns = merged.period_ns;
+	player->has_begun = true;
+	return sink_begin(player->sink, &merged);
+}
+
+static int deliver(struct player *player, struct track *track)
+{
+	if (track->step == READ_LOSS)
+		return sink_loss(player->sink, eventlog_reader_loss(track->reader));
+
+	struct sample sample = *eventlog_reader_sample(track->reader);
+	uint64_t period_ns = eventlog_reader_info(track->reader)->period_ns;
+
+	/* Samples taken at a slower rate than the merged stream's stand for more time. */
+	if (!sample.weight_ns && period_ns != player->period_ns)
+		sample.weight_ns = period_ns;
+	track->samples++;
+	if (++player->samples % SAMPLES_PER_LOOK_AT_CLOCK == 0 &&
+	    tick(player, track, monotonic_ns()))
+		return -1;
+	return sink_sample(player->sink, &sample);
+}
+
+static int merge(struct player *player)
+{
+	for (;;) {
+		struct track *earliest = &player->tracks.items[0];
+		uint64_t rival_ns = UINT64_MAX;
+
+		vec_for_each(track, &player->tracks) {
+			if (track != earliest)
+				rival_ns = MIN(rival_ns, MAX(track->time_ns, earliest->time_ns));
+			if (track->time_ns < earliest->time_ns)
+				earliest = track;
+		}
+		if (earliest->step == READ_END)
+			return 0;
+		do {
+			if (deliver(player, earliest) || advance(player, earliest))
+				return -1;
+		} while (earliest->time_ns < rival_ns);
+	}
+}
+
+static int play(struct player *player, struct catalog *catalog)
+{
+	struct playback *playback = player->playback;
+
+	if (open_tracks(player, catalog) || begin(player))
+		return -1;
+	vec_for_each(track, &player->tracks)
+		if (advance(player, track))
+			return -1;
+	if (merge(player))
+		return -1;
+	vec_for_each(track, &player->tracks) {
+		struct reader_findings findings = eventlog_reader_findings(track->reader);
+
+		findings.is_cut &= !player->stopped_ns;
+		if (playback->on_findings(playback, track->input.name, track->samples, &findings))
+			return -1;
+	}
+	return sink_end(player->sink);
+}
+
+int playback_run(struct playback *playback, struct catalog *catalog, struct sink *sink)
+{
+	struct player player = { .playback = playback, .sink = sink, .ticked_ns = monotonic_ns() };
+	int result = play(&player, catalog);
+
+	vec_for_each(track, &player.tracks) {
+		eventlog_reader_destroy(track->reader);
+		input_close(&track->input);
+	}
+	vec_free(&player.tracks);
+	return result;
+}
