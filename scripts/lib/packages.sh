@@ -1,0 +1,31 @@
+# shellcheck shell=bash disable=SC2034
+# What each job needs. "COMMAND:PACKAGE" is installed only if COMMAND is not on the PATH, and
+# "A|B" stands for the first of the two that the distribution has.
+
+# A build for a guest of the other architecture unpacks these too.
+library_packages=(
+	libbpf-dev libelf-dev libdw-dev libiberty-dev libxxhash-dev
+	libzstd-dev zlib1g-dev liblzma-dev libdeflate-dev libncurses-dev
+)
+
+build_packages=(make gcc libc6-dev clang 'bpftool|linux-tools-generic' "${library_packages[@]}")
+
+test_packages=(
+	libcmocka-dev python3 python3-pytest
+	g++ lld mold llvm musl-tools dwz debuginfod libc6-dbg
+	redis-server redis-tools xz-utils perl openssl
+	ghc ghc-prof libghc-ghc-events-dev shellcheck pandoc
+	tmux zsh zstd man-db chromium chromium-driver python3-selenium
+	go:golang-go rustc:rustc node:nodejs javac:default-jdk-headless npm:npm
+)
+
+lint_packages=('clang-format-14|clang-format' clang-tidy shellcheck python3-venv libcmocka-dev)
+
+fuzz_packages=(libclang-rt-dev llvm xz-utils)
+
+guest_packages=(qemu-system-x86 qemu-system-arm cpio debian-archive-keyring python3-pytest)
+if [[ $(dpkg --print-architecture) == amd64 ]]; then
+	guest_packages+=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross)
+else
+	guest_packages+=(gcc-x86-64-linux-gnu libc6-dev-amd64-cross)
+fi
