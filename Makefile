@@ -28,14 +28,17 @@ SOURCES := $(wildcard user/*/*.c symbolize/*.c)
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 MAIN := $(BUILD)/user/cli/main.o
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
+TEST_TOOLS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/tools/*.c))
 
-.PHONY: all unit-tests install clean
+.PHONY: all unit-tests test-tools install clean
 .DELETE_ON_ERROR:
 .SECONDARY:
 
 all: $(PROGRAM)
 
 unit-tests: $(UNIT_TESTS)
+
+test-tools: $(TEST_TOOLS)
 
 $(BUILD)/%.o: %.c
 	@mkdir -p $(@D)
@@ -48,7 +51,7 @@ $(LIBRARY): $(filter-out $(MAIN),$(OBJECTS))
 $(PROGRAM): $(MAIN) $(LIBRARY)
 	$(CC) $(ALL_CFLAGS) $(LDFLAGS) $^ $(LDLIBS) -o $@
 
-$(UNIT_TESTS): %: %.o $(LIBRARY)
+$(UNIT_TESTS) $(TEST_TOOLS): %: %.o $(LIBRARY)
 	$(CC) $(ALL_CFLAGS) $(LDFLAGS) $^ $(LDLIBS) -lcmocka -o $@
 
 install: $(PROGRAM)
@@ -57,4 +60,4 @@ install: $(PROGRAM)
 clean:
 	$(RM) -r $(BUILD)
 
--include $(OBJECTS:.o=.d) $(UNIT_TESTS:=.d)
+-include $(OBJECTS:.o=.d) $(UNIT_TESTS:=.d) $(TEST_TOOLS:=.d)

@@ -8,15 +8,8 @@
 #include "symbolize/text.h"
 #include "user/base/memory.h"
 
-enum {
-	/* Back-references let a short symbol stand for a name of any length, so names are cut. */
-	MAX_NAME = 4096,
-	/* The demanglers keep their tables on the stack, sized by the symbol's length. */
-	MAX_MANGLED_LENGTH = 4096,
-};
-
 struct output {
-	char text[MAX_NAME + 1];
+	char text[MAX_NAME_LENGTH + 1];
 	size_t length;
 	jmp_buf full;
 };
@@ -24,7 +17,7 @@ struct output {
 static void append(const char *piece, size_t length, void *context)
 {
 	struct output *output = context;
-	size_t room = MAX_NAME - output->length;
+	size_t room = MAX_NAME_LENGTH - output->length;
 	size_t kept = length < room ? length : room;
 
 	memcpy(output->text + output->length, piece, kept);
@@ -43,7 +36,7 @@ static char *demangle_with(demangler *demangle, const char *symbol)
 	output.length = 0;
 	/* The callback interfaces are made for signal handlers: they can be left by a jump. */
 	if (setjmp(output.full))
-		return xstrndup(output.text, MAX_NAME);
+		return xstrndup(output.text, MAX_NAME_LENGTH);
 	if (!demangle(symbol, DMGL_ANSI, append, &output) || !output.length)
 		return NULL;
 	return xstrndup(output.text, output.length);
@@ -73,19 +66,24 @@ static void cut_clone_suffix(char *name)
 	}
 }
 
+bool is_mangled(const char *symbol)
+{
+	return starts_with(symbol, "_Z") || starts_with(symbol, "_R");
+}
+
 char *readable_name(const char *symbol)
 {
 	/* glibc's names for calls that stay inside the library. */
 	if (starts_with(symbol, "__GI_") && symbol[strlen("__GI_")])
 		symbol += strlen("__GI_");
 
-	AUTO_FREE char *name = xstrndup(symbol, MAX_MANGLED_LENGTH);
+	AUTO_FREE char *name = xstrndup(symbol, MAX_NAME_LENGTH);
 
 	if (!name[0])
 		return take_pointer(name);
 	name[1 + strcspn(name + 1, "@")] = 0;
 	cut_clone_suffix(name);
-	if (!starts_with(name, "_Z") && !starts_with(name, "_R"))
+	if (!is_mangled(name))
 		return take_pointer(name);
 
 	/* Rust's older scheme is valid C++ mangling too, so Rust is tried first. */

@@ -7,7 +7,6 @@
 
 enum {
 	MAX_SYMBOLS = 1 << 24,
-	MAX_SYMBOL_NAME = 1 << 16,
 	/* How many symbols before an address are tried: its aliases, and labels inside a function.
 	 */
 	MAX_CANDIDATES = 64,
@@ -92,28 +91,35 @@ struct elf_symbol symbol_table_get(const struct symbol_table *table, size_t inde
 {
 	uint32_t name_offset;
 	struct elf_symbol symbol = read_entry(table, index, &name_offset);
-	struct cursor rest = cursor_from(table->names, name_offset);
-	struct cursor name = cursor_split(&rest, MIN(cursor_left(&rest), MAX_SYMBOL_NAME));
 
-	symbol.name = cursor_string(&name);
+	symbol.name = string_at(table->names, name_offset);
 	return symbol;
 }
 
-struct sort_key {
-	uint64_t address;
-	uint32_t index;
-};
-
 static int compare_keys(const void *a, const void *b)
 {
-	return COMPARE(((const struct sort_key *)a)->address,
-		       ((const struct sort_key *)b)->address);
+	return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
+}
+
+/* A flag for each section number. With no section headers, any might hold code. */
+static bool *find_code_sections(const struct image *image)
+{
+	bool *is_code = xcalloc(UINT16_MAX + 1, sizeof(*is_code));
+	struct section_header section;
+	size_t count = 0;
+
+	for (; image_section_header(image, count, &section); count++)
+		is_code[count] = section.flags & SHF_EXECINSTR;
+	if (!count)
+		memset(is_code + 1, true, SHN_LORESERVE - 1);
+	return is_code;
 }
 
 struct elf_symbols *elf_symbols_create(struct symbol_table table, const struct image *code)
 {
 	struct elf_symbols *symbols = xcalloc(1, sizeof(*symbols));
-	VEC(struct sort_key) keys = { 0 };
+	AUTO_FREE bool *is_code = find_code_sections(table.image);
+	VEC(uint64_t) keys = { 0 }; /* An offset into the code, above the symbol's index. */
 	size_t count = MIN(symbol_table_count(&table), MAX_SYMBOLS);
 	uint64_t start, end, offset;
 
@@ -122,20 +128,19 @@ struct elf_symbols *elf_symbols_create(struct symbol_table table, const struct i
 		uint32_t name;
 		struct elf_symbol symbol = read_entry(&table, i, &name);
 
-		if (symbol.section == SHN_UNDEF || symbol.section == SHN_ABS || !name ||
-		    symbol.type == STT_TLS || symbol.type == STT_SECTION ||
-		    symbol.address < start || symbol.address >= end)
+		if (!name || !is_code[symbol.section] ||
+		    symbol.address - start >= MIN(end - start, UINT64_MAX / MAX_SYMBOLS))
 			continue;
 		symbols->lists_local_functions |=
 			symbol.type == STT_FUNC && symbol.binding == STB_LOCAL;
-		vec_push(&keys, { symbol.address, i });
+		vec_push(&keys, (symbol.address - start) * MAX_SYMBOLS + i);
 	}
 	vec_sort(&keys, compare_keys);
 	symbols->table = table;
 	symbols->code = code;
 	symbols->by_address = xcalloc(keys.count, sizeof(*symbols->by_address));
 	vec_for_each(key, &keys)
-		symbols->by_address[symbols->count++] = key->index;
+		symbols->by_address[symbols->count++] = *key % MAX_SYMBOLS;
 	vec_free(&keys);
 	return symbols;
 }
@@ -235,7 +240,7 @@ static bool label_reaches(const struct elf_symbols *symbols, const struct elf_sy
 	uint64_t start, end;
 
 	if (!image_section_header(symbols->table.image, label->section, &section) ||
-	    !(section.flags & SHF_EXECINSTR) || address - section.address >= section.size)
+	    address - section.address >= section.size)
 		return false;
 	find_unwind_range(symbols->code, address, &start, &end);
 	if (address < end)

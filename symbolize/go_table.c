@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "symbolize/pointers.h"
+#include "symbolize/text.h"
 
 #define MAGIC_GO_1_18 0xfffffff0
 #define MAGIC_GO_1_20 0xfffffff1
@@ -25,7 +26,6 @@ enum {
 	FUNCTION_ROW_SIZE = 8,
 	PC_DATA_INLINE_INDEX = 2,
 	FUNCTION_DATA_INLINE_TREE = 3,
-	MAX_STRING = 1 << 16,
 };
 
 static uint32_t u32_at(struct cursor array, uint64_t index)
@@ -34,14 +34,6 @@ static uint32_t u32_at(struct cursor array, uint64_t index)
 	uint32_t value = cursor_le32(&in);
 
 	return in.failed ? NO_OFFSET : value;
-}
-
-static const char *string_at(struct cursor strings, uint32_t offset)
-{
-	struct cursor rest = cursor_from(strings, offset);
-	struct cursor in = cursor_split(&rest, MIN(cursor_left(&rest), MAX_STRING));
-
-	return cursor_string(&in);
 }
 
 static bool read_header(struct cursor header, struct go_table *table)

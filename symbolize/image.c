@@ -9,11 +9,9 @@
 #include "symbolize/text.h"
 
 enum {
-	MAX_BUILD_ID_BYTES = 64,
 	MAX_SEGMENTS = 256,
 	MAX_NOTE_BYTES = 1 << 16,
 	MAX_DYNAMIC_ENTRIES = 1 << 14,
-	MAX_SECTION_NAME = 256,
 };
 
 struct image {
@@ -28,7 +26,7 @@ struct image {
 	struct cursor segment_table;
 	struct cursor section_table;
 	uint16_t section_names_index;
-	char build_id[2 * MAX_BUILD_ID_BYTES + 1];
+	char build_id[BUILD_ID_SIZE];
 };
 
 uint64_t image_read_word(const struct image *image, struct cursor *cursor)
@@ -106,10 +104,8 @@ bool image_section_header(const struct image *image, size_t index, struct sectio
 	read_section(image, image->section_names_index, &names, &name_offset);
 
 	bool exists = read_section(image, index, header, &name_offset);
-	struct cursor rest = cursor_from(names.bytes, name_offset);
-	struct cursor name = cursor_split(&rest, MIN(cursor_left(&rest), MAX_SECTION_NAME));
 
-	header->name = cursor_string(&name);
+	header->name = string_at(names.bytes, name_offset);
 	return exists;
 }
 
@@ -137,7 +133,7 @@ static void find_build_id_in(struct image *image, struct cursor all_notes, uint6
 		const uint8_t *id = cursor_take(&notes, size);
 
 		if (!notes.failed && type == NT_GNU_BUILD_ID && name_size == sizeof(ELF_NOTE_GNU) &&
-		    !memcmp(name, ELF_NOTE_GNU, name_size) && size <= MAX_BUILD_ID_BYTES)
+		    !memcmp(name, ELF_NOTE_GNU, name_size) && size <= BUILD_ID_SIZE / 2)
 			format_hex(image->build_id, id, size);
 		cursor_take(&notes, roundup(size, unit) - size);
 	}

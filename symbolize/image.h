@@ -10,6 +10,9 @@
 #include "user/base/cursor.h"
 #include "user/base/vec.h"
 
+/* Room for the longest build id in hex, with its NUL. */
+#define BUILD_ID_SIZE 129
+
 struct image;
 
 /* Some of an image's bytes, and the virtual address that the file gives to the first. */

@@ -11,6 +11,7 @@ enum {
 void pointers_free(struct pointers *pointers)
 {
 	vec_free(&pointers->relocated);
+	pointers->indexed = false;
 }
 
 static int compare_addresses(const void *a, const void *b)

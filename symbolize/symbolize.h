@@ -26,8 +26,7 @@ struct source_frame {
 
 struct symbolizer_options {
 	const char *const *debug_dirs; /* NULL-terminated; searched before the usual places. */
-	/* Told once for each file whose names are poorer than they could be: why, and the remedy.
-	 */
+	/* Told once of each file whose names are poorer than they could be, with the remedy. */
 	void (*note)(void *context, const char *path, const char *text);
 	/* Polled during slow work such as a download, which is abandoned when it returns true. */
 	bool (*should_give_up)(void *context);
@@ -52,6 +51,13 @@ void symbol_file_destroy(struct symbol_file *file);
  */
 size_t symbol_file_lookup(struct symbol_file *file, uint64_t address,
 			  const struct source_frame **frames);
+
+/*
+ * The same for the info pointer of a return frame on a Haskell stack. Pass it as it is: it points
+ * at code that has an entry of its own.
+ */
+size_t symbol_file_lookup_info_pointer(struct symbol_file *file, uint64_t address,
+				       const struct source_frame **frames);
 
 /* An estimate of the heap that the file holds; destroying and creating it again gives it back. */
 size_t symbol_file_memory(const struct symbol_file *file);

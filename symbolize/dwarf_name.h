@@ -1,0 +1,9 @@
+#pragma once
+
+#include <elfutils/libdw.h>
+
+/*
+ * The full name of a function or an inlined call, for the caller to free; NULL if it has none.
+ * `language` is the DW_LANG value of the unit that holds its code.
+ */
+char *dwarf_function_name(Dwarf_Die *function, int language);
