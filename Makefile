@@ -21,6 +21,7 @@ LDLIBS := -Wl,--as-needed
 LDLIBS += -lbpf
 LDLIBS += -ldw -lelf -liberty -llzma -ldeflate
 LDLIBS += -lzstd -lz -lm
+LDLIBS += -lncursesw
 
 PROGRAM := $(BUILD)/stackprof-bpf
 LIBRARY := $(BUILD)/libstackprof.a
@@ -43,6 +44,9 @@ test-tools: $(TEST_TOOLS)
 $(BUILD)/%.o: %.c
 	@mkdir -p $(@D)
 	$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -MD -MP -c $< -o $@
+
+# The assembler embeds these, so the compiler does not list them.
+$(BUILD)/user/export/html.o: $(wildcard user/export/page/*.*)
 
 $(LIBRARY): $(filter-out $(MAIN),$(OBJECTS))
 	$(RM) $@

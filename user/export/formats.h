@@ -12,7 +12,5 @@ int pprof_write(const struct profile *profile, struct outfile *file);
 int speedscope_write(const struct profile *profile, struct outfile *file);
 
 /* A flame graph of `profile`. With a `baseline`, its colours show the change from that. */
-int html_write_change(const struct profile *profile, const struct profile *baseline,
-		      struct outfile *file);
-int svg_write_change(const struct profile *profile, const struct profile *baseline,
-		     struct outfile *file);
+int html_draw(const struct profile *profile, const struct profile *baseline, struct outfile *file);
+int svg_draw(const struct profile *profile, const struct profile *baseline, struct outfile *file);

@@ -26,6 +26,10 @@ static const struct format formats[] = {
 	  .create_writer = eventlog_writer_create },
 	{ "jsonl", ".jsonl", .create_writer = jsonl_writer_create },
 	{ "folded", ".folded", .write = folded_write },
+	{ "html", ".html", .shows_time = true, .draw = html_draw },
+	{ "svg", ".svg", .draw = svg_draw },
+	{ "pprof", ".pb.gz", COMPRESSION_GZIP, .is_binary = true, .write = pprof_write },
+	{ "speedscope", ".speedscope.json", .write = speedscope_write },
 };
 
 static bool is_named(const struct format *format, const char *name)

@@ -26,6 +26,12 @@ static uint32_t find_row(struct tally *tally, const char *detail)
 	return row;
 }
 
+uint32_t tally_row_named(struct tally *tally, const char *name, const char *detail)
+{
+	put_string(&tally->scratch, name);
+	return find_row(tally, detail);
+}
+
 static uint32_t name_frame(struct tally *tally, frame_id id)
 {
 	const struct catalog *catalog = tally->catalog;
@@ -37,10 +43,8 @@ static uint32_t name_frame(struct tally *tally, frame_id id)
 
 	if (!*module && frame->kind == FRAME_KERNEL)
 		module = "[kernel]";
-	if (tally->key == BY_FUNCTION) {
-		put_string(key, name);
-		return find_row(tally, path_base(module));
-	}
+	if (tally->key == BY_FUNCTION)
+		return tally_row_named(tally, name, path_base(module));
 	if (tally->key != BY_MODULE && *file) {
 		put_string(key, file);
 		if (tally->key == BY_LINE && frame->line)
@@ -88,8 +92,7 @@ uint32_t tally_row_of_origin(struct tally *tally, const struct sample *sample)
 		put_named_id(&tally->scratch, name, process->pid);
 		return find_row(tally, container);
 	}
-	put_string(&tally->scratch, *container ? container : "[host]");
-	return find_row(tally, "");
+	return tally_row_named(tally, *container ? container : "[host]", "");
 }
 
 static void add_to_leaf(struct tally *tally, uint32_t row, struct amount amount)
@@ -106,8 +109,9 @@ void tally_add(struct tally *tally, const struct sample *sample, struct amount a
 		return;
 	}
 	if (!sample->depth) {
-		put_string(&tally->scratch, totals_empty_stack_name(&tally->totals));
-		add_to_leaf(tally, find_row(tally, ""), amount);
+		const char *name = totals_empty_stack_name(&tally->totals);
+
+		add_to_leaf(tally, tally_row_named(tally, name, ""), amount);
 		return;
 	}
 	add_to_leaf(tally, tally_row_of_frame(tally, sample->frames[0]), amount);
@@ -119,6 +123,23 @@ void tally_add(struct tally *tally, const struct sample *sample, struct amount a
 			amount_add(&row->total, amount);
 		row->stamp = tally->stamp;
 	}
+}
+
+void tally_add_profile(struct tally *tally, const struct profile *profile)
+{
+	tally->totals = profile->totals;
+	tally->totals.title = xstrdup(profile->totals.title);
+	vec_for_each(entry, &profile->entries) {
+		struct sample sample = profile_entry_sample(profile, entry);
+
+		tally_add(tally, &sample, entry->amount);
+	}
+}
+
+void tally_switch_catalog(struct tally *tally, const struct catalog *catalog)
+{
+	tally->catalog = catalog;
+	vec_free(&tally->frame_rows);
 }
 
 static struct tally *tally_of(struct sink *sink)
@@ -148,7 +169,7 @@ static int tally_loss(struct sink *sink, const struct loss *loss)
 
 static int tally_forget(struct sink *sink)
 {
-	vec_free(&tally_of(sink)->frame_rows);
+	tally_switch_catalog(tally_of(sink), tally_of(sink)->catalog);
 	return 0;
 }
 

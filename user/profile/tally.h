@@ -6,7 +6,7 @@
 
 #include "user/base/buffer.h"
 #include "user/base/idmap.h"
-#include "user/profile/totals.h"
+#include "user/profile/profile.h"
 
 enum tally_key {
 	BY_FUNCTION,
@@ -55,12 +55,18 @@ static inline struct sink *tally_sink(struct tally *tally)
 /* Counts a stack that stands for `amount`. The totals are not touched. */
 void tally_add(struct tally *tally, const struct sample *sample, struct amount amount);
 
+/* Fills an empty tally, and its totals, from a whole profile. */
+void tally_add_profile(struct tally *tally, const struct profile *profile);
+/* From now on, ids are those of another catalog. */
+void tally_switch_catalog(struct tally *tally, const struct catalog *catalog);
+
 static inline bool tally_is_by_frame(const struct tally *tally)
 {
 	return tally->key < BY_THREAD;
 }
 
 /* The index of the row, which is added if it is new. */
+uint32_t tally_row_named(struct tally *tally, const char *name, const char *detail);
 uint32_t tally_row_of_frame(struct tally *tally, frame_id frame);
 uint32_t tally_row_of_origin(struct tally *tally, const struct sample *sample);
 

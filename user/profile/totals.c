@@ -47,6 +47,8 @@ struct amount totals_add(struct totals *totals, const struct catalog *catalog,
 		totals->first_ns = sample->time_ns;
 	totals->last_ns = sample->time_ns;
 	totals->truncated += is_truncated(catalog, sample);
+	totals->has_weights |= amount.weight != period;
+	totals->weight_squares += (double)amount.weight * (double)amount.weight;
 	amount_add(&totals->all, amount);
 	return amount;
 }

@@ -21,6 +21,8 @@ struct totals {
 	char *title; /* The command line, else the host. NULL before the stream begins. */
 
 	struct amount all;
+	bool has_weights; /* Some sample is not one period. */
+	double weight_squares;
 	uint64_t first_ns; /* The times of the first and the last sample. */
 	uint64_t last_ns;
 	uint64_t truncated;
