@@ -77,7 +77,7 @@ static void warn(const struct reading *reading, const char *name, uint64_t count
 				     : xasprintf("%s: %s", name, text);
 
 	if (reading->held_warnings)
-		put_format(reading->held_warnings, "%s\n", line);
+		put_bytes(reading->held_warnings, line, strlen(line) + 1);
 	else
 		tell_user("%s", line);
 }

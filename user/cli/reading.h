@@ -11,7 +11,7 @@ struct reading {
 	const char *binary;
 	struct catalog catalog;
 
-	/* If set, warnings are gathered here, a line each, and progress is not shown. */
+	/* If set, warnings are gathered here, each with a NUL, and progress is not shown. */
 	byte_vec *held_warnings;
 };
 

@@ -7,6 +7,8 @@ const char *const tally_key_names[] = {
 	"function", "line", "file", "module", "thread", "process", "container", NULL,
 };
 
+const char *const tally_order_names[] = { "self", "total", "name", NULL };
+
 /* The row that the scratch buffer names. `detail` is appended to it, after a NUL. */
 static uint32_t find_row(struct tally *tally, const char *detail)
 {

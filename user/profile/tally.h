@@ -76,6 +76,8 @@ enum tally_order {
 	ORDER_NAME,
 };
 
+extern const char *const tally_order_names[];
+
 /* All rows that have samples, to be freed. They are valid until the tally changes. */
 const struct tally_row **tally_sorted(const struct tally *tally, enum tally_order order,
 				      size_t *count);

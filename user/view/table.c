@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
+#include "user/profile/summary.h"
+
 enum {
 	GAP = 2,
 	/* Where the width is unlimited, one giant name must not push every detail out of sight. */
@@ -62,9 +64,10 @@ void name_columns_put_detail(const struct name_columns *columns, const struct ta
 	put_fitted(out, row->detail, layouts[columns->key].detail_role, columns->detail_width);
 }
 
-static void print_names(const struct terminal *terminal, const struct name_columns *columns,
-			const struct tally_row *row, bool is_heading)
+void name_columns_print(const struct terminal *terminal, const struct name_columns *columns,
+			const struct tally_row *row)
 {
+	bool is_heading = row == name_columns_heading(columns->key);
 	AUTO_BUFFER byte_vec text = { 0 };
 
 	name_columns_put_name(columns, row, &text);
@@ -88,7 +91,7 @@ size_t table_print(FILE *out, const struct tally *tally, enum tally_order order,
 		name_columns_fit(tally->key, rows, shown, terminal.width - (int)strlen(numbers));
 
 	terminal_print(&terminal, STYLE_BOLD, "%s", numbers);
-	print_names(&terminal, &columns, name_columns_heading(tally->key), true);
+	name_columns_print(&terminal, &columns, name_columns_heading(tally->key));
 	for (size_t i = 0; i < shown; i++) {
 		double self = percent_of(rows[i]->self.weight, whole);
 
@@ -96,7 +99,21 @@ size_t table_print(FILE *out, const struct tally *tally, enum tally_order order,
 		if (has_total)
 			fprintf(out, "  %6.2f%%", percent_of(rows[i]->total.weight, whole));
 		fprintf(out, " %10" PRIu64 "  ", rows[i]->self.samples);
-		print_names(&terminal, &columns, rows[i], false);
+		name_columns_print(&terminal, &columns, rows[i]);
 	}
 	return count - shown;
+}
+
+void table_print_summary(FILE *out, const char *prefix, const struct totals *totals)
+{
+	struct terminal terminal = terminal_of(out);
+	AUTO_FREE char *summary = summary_text(totals);
+	AUTO_FREE char *title = xasprintf("%s%s", prefix, totals->title);
+	int used = terminal_print_fitted(&terminal, STYLE_BOLD, title, ROLE_PROSE,
+					 MIN(terminal.width, 200));
+	bool fits = used + 2 + (int)strlen(summary) <= terminal.width;
+
+	fputs(fits ? ": " : "\n", out);
+	terminal_print_fitted(&terminal, STYLE_NONE, summary, ROLE_PROSE, terminal.width);
+	fputc('\n', out);
 }

@@ -23,3 +23,10 @@ void name_columns_put_name(const struct name_columns *columns, const struct tall
 			   byte_vec *out);
 void name_columns_put_detail(const struct name_columns *columns, const struct tally_row *row,
 			     byte_vec *out);
+
+/* Prints both columns, and ends the line. */
+void name_columns_print(const struct terminal *terminal, const struct name_columns *columns,
+			const struct tally_row *row);
+
+/* A line, or more if it is long, that says what a profile holds. `prefix` goes before it. */
+void table_print_summary(FILE *out, const char *prefix, const struct totals *totals);
