@@ -1,5 +1,6 @@
 #include "symbolize/demangle.h"
 
+#include <ctype.h>
 #define HAVE_DECL_BASENAME 1
 #include <libiberty/demangle.h>
 #undef ARRAY_SIZE
@@ -20,7 +21,8 @@ static void append(const char *piece, size_t length, void *context)
 	size_t room = MAX_NAME_LENGTH - output->length;
 	size_t kept = length < room ? length : room;
 
-	memcpy(output->text + output->length, piece, kept);
+	if (kept)
+		memcpy(output->text + output->length, piece, kept);
 	output->length += kept;
 	if (length > room)
 		longjmp(output->full, 1);
@@ -29,7 +31,7 @@ static void append(const char *piece, size_t length, void *context)
 typedef int demangler(const char *symbol, int options, demangle_callbackref callback,
 		      void *context);
 
-static char *demangle_with(demangler *demangle, const char *symbol)
+static char *demangle_with(demangler *demangle, int options, const char *symbol)
 {
 	struct output output;
 
@@ -37,7 +39,7 @@ static char *demangle_with(demangler *demangle, const char *symbol)
 	/* The callback interfaces are made for signal handlers: they can be left by a jump. */
 	if (setjmp(output.full))
 		return xstrndup(output.text, MAX_NAME_LENGTH);
-	if (!demangle(symbol, DMGL_ANSI, append, &output) || !output.length)
+	if (!demangle(symbol, options, append, &output) || !output.length)
 		return NULL;
 	return xstrndup(output.text, output.length);
 }
@@ -66,6 +68,23 @@ static void cut_clone_suffix(char *name)
 	}
 }
 
+/* libiberty counts a Rust type's lifetimes one by one, even where it prints none of them. */
+static bool binds_too_many_lifetimes(const char *symbol)
+{
+	if (!starts_with(symbol, "_R"))
+		return false;
+	for (const char *binder = symbol; (binder = strchr(binder + 1, 'G'));) {
+		size_t digits = 0;
+
+		while (isalnum((unsigned char)binder[1 + digits]))
+			digits++;
+		if ((binder[-1] == 'F' || binder[-1] == 'D') && digits > 2 &&
+		    binder[1 + digits] == '_')
+			return true;
+	}
+	return false;
+}
+
 bool is_mangled(const char *symbol)
 {
 	return starts_with(symbol, "_Z") || starts_with(symbol, "_R");
@@ -83,12 +102,16 @@ char *readable_name(const char *symbol)
 		return take_pointer(name);
 	name[1 + strcspn(name + 1, "@")] = 0;
 	cut_clone_suffix(name);
-	if (!is_mangled(name))
+	if (!is_mangled(name) || binds_too_many_lifetimes(name))
 		return take_pointer(name);
 
-	/* Rust's older scheme is valid C++ mangling too, so Rust is tried first. */
-	char *demangled = demangle_with(rust_demangle_callback, name)
-				  ?: demangle_with(cplus_demangle_v3_callback, name);
+	/*
+	 * Rust's older scheme is valid C++ mangling too, so Rust is tried first. The C++
+	 * demangler's own limit is a mere 1,024 characters; the cut above bounds its stack instead.
+	 */
+	char *demangled =
+		demangle_with(rust_demangle_callback, 0, name)
+			?: demangle_with(cplus_demangle_v3_callback, DMGL_NO_RECURSE_LIMIT, name);
 
 	return demangled ?: take_pointer(name);
 }
