@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <stdatomic.h>
 
+#include "user/cli/binary_names.h"
 #include "user/cli/values.h"
 #include "user/profile/tee.h"
 
@@ -148,6 +149,7 @@ void reading_init(struct reading *reading)
 
 void reading_deinit(struct reading *reading)
 {
+	binary_names_close(reading->playback.options.ipe_source);
 	filter_deinit(&reading->filter);
 	catalog_deinit(&reading->catalog);
 }
@@ -203,6 +205,11 @@ int reading_run(struct reading *reading, char *const *locations, size_t count, s
 
 	if (!chain)
 		return -1;
+	if (reading->binary && !playback->options.ipe_source) {
+		playback->options.ipe_source = binary_names_open(reading->binary);
+		if (!playback->options.ipe_source)
+			return -1;
+	}
 	playback->locations = locations;
 	playback->count = count;
 	if (!reading->held_warnings) {

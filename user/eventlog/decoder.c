@@ -35,6 +35,7 @@ void decoder_deinit(struct decoder *decoder)
 	intmap_free(&decoder->processes);
 	intmap_free(&decoder->thread_pids);
 	intmap_free(&decoder->thread_names);
+	stack_cache_free(&decoder->cache);
 	vec_free(&decoder->stack.frames);
 	vec_free(&decoder->text);
 	vec_free(&decoder->long_string);
@@ -209,16 +210,10 @@ uint64_t decoder_unix_time(struct decoder *decoder, uint64_t time)
 	return decoder->info.start_ns + decoder->latest_time;
 }
 
-static enum read_step yield_stack(struct decoder *decoder, uint32_t capability, uint32_t thread)
+static void use_stack(struct decoder *decoder)
 {
-	struct sample *sample = &decoder->sample;
-
-	sample->time_ns = decoder_unix_time(decoder, decoder->stack.time);
-	sample->cpu = capability;
-	sample->tid = thread;
-	sample->frames = decoder->stack.frames.items;
-	sample->depth = (uint32_t)decoder->stack.frames.count;
-	return READ_SAMPLE;
+	decoder->sample.frames = decoder->stack.frames.items;
+	decoder->sample.depth = (uint32_t)decoder->stack.frames.count;
 }
 
 static enum read_step read_cost_centres(struct decoder *decoder, const struct event *event)
@@ -235,7 +230,6 @@ static enum read_step read_cost_centres(struct decoder *decoder, const struct ev
 		return READ_NOTHING;
 	}
 	decoder->stack.frames.count = 0;
-	decoder->stack.time = event->time;
 	for (unsigned int i = 0; i < depth; i++)
 		vec_push(&decoder->stack.frames,
 			 dictionary_frame(&decoder->dictionary, ENTRY_COST_CENTRE,
@@ -243,13 +237,20 @@ static enum read_step read_cost_centres(struct decoder *decoder, const struct ev
 	if (depth == DEEPEST_COST_CENTRE_STACK)
 		vec_push(&decoder->stack.frames,
 			 catalog_add_marker(decoder->catalog, TRUNCATED_FRAME_NAME));
-	decoder->sample = (struct sample){ .process = decoder->only_process };
-	return yield_stack(decoder, capability, 0);
+	decoder->sample = (struct sample){
+		.time_ns = decoder_unix_time(decoder, event->time),
+		.process = decoder->only_process,
+		.cpu = capability,
+	};
+	use_stack(decoder);
+	return READ_SAMPLE;
 }
 
-static void append_entries(struct decoder *decoder, struct cursor entries, size_t count,
+static void append_entries(struct decoder *decoder, struct cursor entries,
 			   struct partial_stack *stack)
 {
+	size_t count = cursor_be16(&entries);
+
 	if (entries.failed || cursor_left(&entries) < count * SHORT_ENTRY_SIZE) {
 		stack->is_broken = true;
 		return;
@@ -297,7 +298,27 @@ static process_id process_of(struct decoder *decoder, uint32_t thread)
 		   : decoder->only_process;
 }
 
-static enum read_step finish_stack(struct decoder *decoder, uint32_t capability, uint32_t thread)
+/* Decodes the last chunk of a stack, after those that are already in `decoder->stack`. */
+static void finish_frames(struct decoder *decoder, struct cursor chunk)
+{
+	struct partial_stack *stack = &decoder->stack;
+	bool is_whole = !stack->frames.count && !stack->is_broken;
+
+	if (is_whole && stack_cache_find(&decoder->cache, chunk, decoder->dictionary.generation,
+					 &decoder->sample))
+		return;
+	append_entries(decoder, chunk, stack);
+	if (stack->is_broken)
+		return;
+	if (decoder->dialect == DIALECT_B)
+		reverse(stack->frames.items, stack->frames.count);
+	use_stack(decoder);
+	if (is_whole)
+		stack_cache_add(&decoder->cache, &decoder->sample);
+}
+
+static enum read_step finish_sample(struct decoder *decoder, struct cursor chunk,
+				    uint32_t capability, uint32_t thread)
 {
 	struct sample *sample = &decoder->sample;
 
@@ -308,6 +329,7 @@ static enum read_step finish_stack(struct decoder *decoder, uint32_t capability,
 		intmap_put(&decoder->thread_names, thread, sample->thread_name + 1);
 	decoder->announced = (struct sample){ 0 };
 	decoder->announced_pid = 0;
+	finish_frames(decoder, chunk);
 	if (decoder->stack.is_broken) {
 		decoder->malformed++;
 		return READ_NOTHING;
@@ -315,6 +337,9 @@ static enum read_step finish_stack(struct decoder *decoder, uint32_t capability,
 
 	uint64_t name = intmap_get(&decoder->thread_names, thread);
 
+	sample->time_ns = decoder_unix_time(decoder, decoder->stack.time);
+	sample->cpu = capability;
+	sample->tid = thread;
 	sample->thread_name = name ? (string_id)name - 1 : 0;
 	sample->process = process_of(decoder, thread);
 	if (!decoder->dictionary.is_ours) {
@@ -322,9 +347,7 @@ static enum read_step finish_stack(struct decoder *decoder, uint32_t capability,
 		sample->green_thread.label = sample->thread_name;
 		sample->green_thread.capability = capability;
 	}
-	if (decoder->dialect == DIALECT_B)
-		reverse(decoder->stack.frames.items, decoder->stack.frames.count);
-	return yield_stack(decoder, capability, thread);
+	return READ_SAMPLE;
 }
 
 /* Chunks are gathered by thread, since two samplers may write at the same time. */
@@ -332,7 +355,6 @@ static enum read_step read_chunk(struct decoder *decoder, const struct event *ev
 {
 	struct cursor payload = cursor_from(event->payload, 2);
 	uint64_t owner = cursor_be64(&payload);
-	size_t count = cursor_be16(&payload);
 	struct partial_stack *partial = intmap_get_pointer(&decoder->partial_stacks, owner);
 
 	if (!is_last) {
@@ -343,7 +365,7 @@ static enum read_step read_chunk(struct decoder *decoder, const struct event *ev
 			decoder->partial_frames += PARTIAL_STACK_COST;
 		}
 		decoder->partial_frames -= partial->frames.count;
-		append_entries(decoder, payload, count, partial);
+		append_entries(decoder, payload, partial);
 		decoder->partial_frames += partial->frames.count;
 		if (decoder->partial_frames > MAX_STACK_FRAMES)
 			return fail("a stack is deeper than the limit of %u frames",
@@ -361,8 +383,7 @@ static enum read_step read_chunk(struct decoder *decoder, const struct event *ev
 		decoder->stack.time = event->time;
 		decoder->stack.is_broken = false;
 	}
-	append_entries(decoder, payload, count, &decoder->stack);
-	return finish_stack(decoder, (uint32_t)(owner >> 32), (uint32_t)owner);
+	return finish_sample(decoder, payload, (uint32_t)(owner >> 32), (uint32_t)owner);
 }
 
 enum read_step decoder_decode(struct decoder *decoder, const struct event *event)

@@ -4,7 +4,7 @@
 #include "user/base/buffer.h"
 #include "user/eventlog/dialect.h"
 #include "user/eventlog/dictionary.h"
-#include "user/model/sink.h"
+#include "user/eventlog/stack_cache.h"
 
 /* The most frames that unfinished stacks may hold between them. */
 #define MAX_STACK_FRAMES (1U << 22)
@@ -50,6 +50,7 @@ struct decoder {
 	struct sample announced;
 	uint64_t announced_pid; /* Plus one. */
 
+	struct stack_cache cache;
 	struct partial_stack stack;
 	struct intmap partial_stacks; /* By capability and thread. */
 	size_t partial_frames;

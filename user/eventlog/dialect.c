@@ -5,6 +5,8 @@
 enum {
 	CONFLICT = DIALECT_A | DIALECT_B,
 	MAX_ENDS = 4096,
+	/* Later chunks are not scanned. Any proof in them comes with a location message. */
+	MAX_CHUNKS = 1 << 16,
 };
 
 struct chunk_scan {
@@ -77,6 +79,8 @@ static void observe_chunk(struct dialect_evidence *evidence, struct cursor paylo
 	bool is_first = !evidence->first_chunk_size;
 
 	evidence->order_matters |= count > 1 || !is_last;
+	if (++evidence->chunks > MAX_CHUNKS)
+		return;
 	if (!scan_chunk(evidence, payload, count, SHORT_ENTRY_SIZE, &scan)) {
 		if (scan_chunk(evidence, payload, count, LONG_ENTRY_SIZE, &scan))
 			evidence->proven = DIALECT_B;

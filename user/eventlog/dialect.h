@@ -24,6 +24,7 @@ enum {
 struct dialect_evidence {
 	enum dialect proven;
 	bool order_matters; /* Some stack has two frames. */
+	uint64_t chunks;
 	unsigned int id_votes;
 	unsigned int chunk_votes;
 	uint64_t next_new_string;

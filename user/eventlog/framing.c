@@ -122,10 +122,13 @@ int framing_take_event(const struct framing *framing, struct cursor *bytes, stru
 			size = cursor_be16(&rest);
 		if (type == EVENT_IPE)
 			size = ipe_size(rest, size);
-		ret->payload = cursor_split(&rest, size);
+		/* Field by field: a whole cursor, copied just after it is written, stalls the CPU.
+		 */
+		ret->payload.at = cursor_take(&rest, size);
+		ret->payload.end = rest.at;
 		if (rest.failed)
 			return 0;
 	}
-	*bytes = rest;
+	bytes->at = rest.at;
 	return 1;
 }

@@ -36,9 +36,10 @@ static uint32_t name_of(struct folder *folder, frame_id frame)
 
 static void fold(struct folder *folder, const struct profile *profile)
 {
+	AUTO_FREE uint32_t *lines = xcalloc(profile_stack_count(profile) + 1, sizeof(*lines));
 	VEC(uint32_t) path = { 0 };
 
-	for (uint32_t id = 0; id < interner_count(&profile->stacks); id++) {
+	for (uint32_t id = 0; id < profile_stack_count(profile); id++) {
 		struct stack stack = profile_stack(profile, id);
 
 		path.count = 0;
@@ -52,8 +53,10 @@ static void fold(struct folder *folder, const struct profile *profile)
 			vec_push(&folder->lines,
 				 (struct line){ interner_bytes(&folder->paths, line), path.count,
 						0 });
-		folder->lines.items[line].weight += profile->stack_amounts.items[id].weight;
+		lines[id] = line;
 	}
+	vec_for_each(entry, &profile->entries)
+		folder->lines.items[lines[entry->stack]].weight += entry->amount.weight;
 	vec_free(&path);
 }
 

@@ -52,9 +52,9 @@ uint32_t call_tree_add(struct call_tree *tree, struct stack stack, enum tree_dir
 
 uint32_t *call_tree_add_profile(struct call_tree *tree, const struct profile *profile)
 {
-	uint32_t *ends = xcalloc(profile->stack_amounts.count + 1, sizeof(*ends));
+	uint32_t *ends = xcalloc(profile_stack_count(profile) + 1, sizeof(*ends));
 
-	for (uint32_t id = 0; id < profile->stack_amounts.count; id++)
+	for (uint32_t id = 0; id < profile_stack_count(profile); id++)
 		ends[id] = call_tree_add(tree, profile_stack(profile, id), TOWARDS_CALLEES);
 	return ends;
 }
@@ -64,9 +64,9 @@ uint64_t *call_tree_weigh(const struct call_tree *tree, const struct profile *pr
 {
 	uint64_t *weights = xcalloc(tree->nodes.count, sizeof(*weights));
 
-	for (size_t id = 0; id < profile->stack_amounts.count; id++)
-		if (ends[id])
-			weights[ends[id]] += profile->stack_amounts.items[id].weight;
+	vec_for_each(entry, &profile->entries)
+		if (ends[entry->stack])
+			weights[ends[entry->stack]] += entry->amount.weight;
 	for (size_t node = tree->nodes.count; --node;)
 		weights[tree->nodes.items[node].parent] += weights[node];
 	return weights;

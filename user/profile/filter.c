@@ -177,8 +177,10 @@ static int filter_sample(struct sink *sink, const struct sample *sample)
 
 	if (filter->root == ROOT_THREAD)
 		push_root(self, sample->thread_name, sample->tid);
-	if (filter->root != ROOT_NONE)
+	if (filter->root != ROOT_NONE) {
 		push_root(self, process->name, process->pid);
+		reshaped.stack_id = 0;
+	}
 	reshaped.frames = self->stack.items;
 	reshaped.depth = (uint32_t)self->stack.count;
 	return sink_sample(self->next, &reshaped);

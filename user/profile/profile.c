@@ -23,30 +23,46 @@ static uint32_t add_stack(struct profile *profile, const struct sample *sample)
 	return interner_add(&profile->stacks, &marker, sizeof(marker));
 }
 
-static int profile_sample(struct sink *sink, const struct sample *sample)
+static uint32_t add_entry(struct profile *profile, uint32_t thread, uint32_t stack)
 {
-	struct profile *profile = profile_of(sink);
-	struct amount amount = totals_add(&profile->totals, profile->catalog, sample);
+	uint64_t key = (uint64_t)thread << 32 | stack;
+	uint64_t known = intmap_get(&profile->entry_index, key);
+
+	if (known)
+		return (uint32_t)known - 1;
+	vec_push(&profile->entries, (struct profile_entry){ .thread = thread, .stack = stack });
+	intmap_put(&profile->entry_index, key, profile->entries.count);
+	return (uint32_t)profile->entries.count - 1;
+}
+
+static uint32_t entry_of(struct profile *profile, const struct sample *sample)
+{
 	struct profile_thread origin = { sample->process, sample->tid, sample->thread_name,
 					 sample->green_thread.label };
 	uint32_t thread = interner_add(&profile->threads, &origin, sizeof(origin));
-	uint32_t stack = add_stack(profile, sample);
-	uint64_t key = (uint64_t)thread << 32 | stack;
-	uint64_t entry = intmap_get(&profile->entry_index, key);
+	struct stack_note *note = stack_memo_at(&profile->last_entries, sample->stack_id);
+	bool is_known = sample->stack_id && note->stack_id == sample->stack_id;
 
-	if (!entry) {
-		vec_push(&profile->entries,
-			 (struct profile_entry){ .thread = thread, .stack = stack });
-		entry = profile->entries.count;
-		intmap_put(&profile->entry_index, key, entry);
+	if (!is_known || note->values[0] != thread) {
+		uint32_t stack = is_known ? profile->entries.items[note->values[1]].stack
+					  : add_stack(profile, sample);
+
+		*note = (struct stack_note){ sample->stack_id,
+					     { thread, add_entry(profile, thread, stack) } };
 	}
-	if (stack == profile->stack_amounts.count)
-		vec_push(&profile->stack_amounts, (struct amount){ 0 });
-	amount_add(&profile->stack_amounts.items[stack], amount);
-	amount_add(&profile->entries.items[entry - 1].amount, amount);
+	return note->values[1];
+}
+
+static int profile_sample(struct sink *sink, const struct sample *sample)
+{
+	struct profile *profile = profile_of(sink);
+	uint32_t index = entry_of(profile, sample);
+	struct amount amount = totals_add(&profile->totals, profile->catalog, sample);
+
+	amount_add(&profile->entries.items[index].amount, amount);
 	if (profile->keeps_timeline)
-		timeline_add(&profile->timeline, sample->time_ns - profile->totals.first_ns,
-			     (uint32_t)entry - 1, amount.weight);
+		timeline_add(&profile->timeline, sample->time_ns - profile->totals.first_ns, index,
+			     amount.weight);
 	return 0;
 }
 
@@ -73,9 +89,9 @@ void profile_deinit(struct profile *profile)
 	vec_free(&profile->entries);
 	interner_free(&profile->threads);
 	interner_free(&profile->stacks);
-	vec_free(&profile->stack_amounts);
 	timeline_free(&profile->timeline);
 	intmap_free(&profile->entry_index);
+	vec_free(&profile->last_entries);
 }
 
 struct sample profile_entry_sample(const struct profile *profile, const struct profile_entry *entry)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "user/base/intmap.h"
+#include "user/profile/stack_memo.h"
 #include "user/profile/timeline.h"
 #include "user/profile/totals.h"
 
@@ -24,11 +25,11 @@ struct profile {
 	VEC(struct profile_entry) entries;
 	struct interner threads;
 	struct interner stacks; /* Leaf first, and never empty: a marker stands for no stack. */
-	VEC(struct amount) stack_amounts;
-	bool keeps_timeline; /* Set this before the first sample. */
+	bool keeps_timeline;	/* Set this before the first sample. */
 	struct timeline timeline;
 
 	struct intmap entry_index; /* Thread and stack to entry plus one. */
+	stack_memo last_entries;   /* The thread that last had each stack, and its entry. */
 	struct sink sink;
 };
 
@@ -45,6 +46,11 @@ struct stack {
 	const frame_id *frames;
 	uint32_t depth;
 };
+
+static inline uint32_t profile_stack_count(const struct profile *profile)
+{
+	return interner_count(&profile->stacks);
+}
 
 static inline struct stack profile_stack(const struct profile *profile, uint32_t id)
 {

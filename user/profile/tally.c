@@ -3,6 +3,10 @@
 #include "user/base/text.h"
 #include "user/model/names.h"
 
+enum {
+	MAX_BATCH_FRAMES = 5 << 20
+};
+
 const char *const tally_key_names[] = {
 	"function", "line", "file", "module", "thread", "process", "container", NULL,
 };
@@ -129,8 +133,7 @@ void tally_add(struct tally *tally, const struct sample *sample, struct amount a
 
 void tally_add_profile(struct tally *tally, const struct profile *profile)
 {
-	tally->totals = profile->totals;
-	tally->totals.title = xstrdup(profile->totals.title);
+	totals_copy(&tally->totals, &profile->totals);
 	vec_for_each(entry, &profile->entries) {
 		struct sample sample = profile_entry_sample(profile, entry);
 
@@ -155,11 +158,44 @@ static int tally_begin(struct sink *sink, const struct stream_info *info)
 	return 0;
 }
 
+static int settle_batch(struct sink *sink)
+{
+	struct tally *tally = tally_of(sink);
+	struct sample sample = { .frames = tally->batch_frames.items };
+
+	vec_for_each(stack, &tally->batch) {
+		sample.depth = stack->depth;
+		tally_add(tally, &sample, stack->amount);
+		sample.frames += stack->depth;
+	}
+	tally->batch.count = tally->batch_frames.count = tally->batch_index.count = 0;
+	return 0;
+}
+
+static void add_to_batch(struct tally *tally, const struct sample *sample, struct amount amount)
+{
+	if (tally->batch_frames.count > MAX_BATCH_FRAMES || tally->batch.count > STACK_ID_SPAN)
+		settle_batch(&tally->sink);
+
+	struct stack_note *note = stack_memo_at(&tally->batch_index, sample->stack_id);
+
+	if (note->stack_id != sample->stack_id) {
+		*note = (struct stack_note){ sample->stack_id, { (uint32_t)tally->batch.count } };
+		vec_push(&tally->batch, (struct batched_stack){ .depth = sample->depth });
+		vec_append(&tally->batch_frames, sample->frames, sample->depth);
+	}
+	amount_add(&tally->batch.items[note->values[0]].amount, amount);
+}
+
 static int tally_sample(struct sink *sink, const struct sample *sample)
 {
 	struct tally *tally = tally_of(sink);
+	struct amount amount = totals_add(&tally->totals, tally->catalog, sample);
 
-	tally_add(tally, sample, totals_add(&tally->totals, tally->catalog, sample));
+	if (sample->stack_id && sample->depth && tally_is_by_frame(tally))
+		add_to_batch(tally, sample, amount);
+	else
+		tally_add(tally, sample, amount);
 	return 0;
 }
 
@@ -171,6 +207,7 @@ static int tally_loss(struct sink *sink, const struct loss *loss)
 
 static int tally_forget(struct sink *sink)
 {
+	settle_batch(sink);
 	tally_switch_catalog(tally_of(sink), tally_of(sink)->catalog);
 	return 0;
 }
@@ -183,6 +220,7 @@ void tally_init(struct tally *tally, const struct catalog *catalog, enum tally_k
 		.sample = tally_sample,
 		.loss = tally_loss,
 		.forget = tally_forget,
+		.end = settle_batch,
 		.destroy = sink_leave,
 	};
 }
@@ -194,6 +232,9 @@ void tally_deinit(struct tally *tally)
 	interner_free(&tally->names);
 	vec_free(&tally->frame_rows);
 	vec_free(&tally->scratch);
+	vec_free(&tally->batch);
+	vec_free(&tally->batch_frames);
+	vec_free(&tally->batch_index);
 }
 
 static int compare_rows(const void *left, const void *right, void *context)

@@ -1,6 +1,6 @@
 /*
  * Self and total amounts by function, line, process and so on. Rows own their names, so a tally
- * outlives a reset of the catalog, and its memory follows the number of rows alone.
+ * outlives a reset of the catalog, and its memory follows the number of rows, not of samples.
  */
 #pragma once
 
@@ -29,6 +29,11 @@ struct tally_row {
 	const char *detail; /* What tells rows of one name apart: a function's module, say. */
 };
 
+struct batched_stack {
+	struct amount amount;
+	uint32_t depth;
+};
+
 struct tally {
 	const struct catalog *catalog;
 	enum tally_key key;
@@ -41,6 +46,11 @@ struct tally {
 	uint64_t stamp;
 	byte_vec scratch;
 	struct sink sink;
+
+	/* Samples with a stack id are added up first, and reach the rows by the stream's end. */
+	VEC(struct batched_stack) batch;
+	VEC(frame_id) batch_frames;
+	stack_memo batch_index;
 };
 
 void tally_init(struct tally *tally, const struct catalog *catalog, enum tally_key key);

@@ -18,6 +18,12 @@ void totals_begin(struct totals *totals, const struct stream_info *info)
 	};
 }
 
+void totals_copy(struct totals *copy, const struct totals *totals)
+{
+	*copy = *totals;
+	copy->title = xstrdup(totals->title);
+}
+
 void totals_deinit(struct totals *totals)
 {
 	free(take_pointer(totals->title));
@@ -26,12 +32,16 @@ void totals_deinit(struct totals *totals)
 /* Frames that name a process or a thread may stand below the mark of a cut. */
 static bool is_truncated(const struct catalog *catalog, const struct sample *sample)
 {
-	for (uint32_t i = sample->depth; i--;) {
+	/* Looking the name up is cheaper than fetching a root that has left the CPU's cache. */
+	string_id mark = interner_find(&catalog->strings, TRUNCATED_FRAME_NAME,
+				       strlen(TRUNCATED_FRAME_NAME));
+
+	for (uint32_t i = sample->depth; mark != INTERNER_ABSENT && i--;) {
 		const struct frame *frame = catalog_frame(catalog, sample->frames[i]);
 
 		if (frame->kind != FRAME_MARKER)
 			break;
-		if (!strcmp(catalog_string(catalog, frame->name), TRUNCATED_FRAME_NAME))
+		if (frame->name == mark)
 			return true;
 	}
 	return false;

@@ -30,6 +30,7 @@ struct totals {
 };
 
 void totals_begin(struct totals *totals, const struct stream_info *info);
+void totals_copy(struct totals *copy, const struct totals *totals);
 void totals_deinit(struct totals *totals);
 
 /* Returns what the sample amounts to. */

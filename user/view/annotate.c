@@ -17,7 +17,7 @@ struct hot_line {
 	uint32_t line;
 	uint64_t self;
 	uint64_t total;
-	uint32_t last_stack; /* Plus one. Recursion must not count a line twice. */
+	uint32_t last_entry; /* Plus one. Recursion must not count a line twice. */
 };
 
 struct annotation {
@@ -33,9 +33,9 @@ static void gather(struct annotation *annotation, string_id function)
 	const struct profile *profile = annotation->profile;
 	CLEANUP(intmap_free) struct intmap index = { 0 };
 
-	for (uint32_t id = 0; id < profile->stack_amounts.count; id++) {
-		struct stack stack = profile_stack(profile, id);
-		uint64_t weight = profile->stack_amounts.items[id].weight;
+	for (uint32_t id = 0; id < profile->entries.count; id++) {
+		struct stack stack = profile_stack(profile, profile->entries.items[id].stack);
+		uint64_t weight = profile->entries.items[id].amount.weight;
 		bool is_present = false;
 
 		for (uint32_t i = 0; i < stack.depth; i++) {
@@ -60,8 +60,8 @@ static void gather(struct annotation *annotation, string_id function)
 				&annotation->lines.items[intmap_get(&index, key) - 1];
 
 			line->self += i ? 0 : weight;
-			line->total += line->last_stack == id + 1 ? 0 : weight;
-			line->last_stack = id + 1;
+			line->total += line->last_entry == id + 1 ? 0 : weight;
+			line->last_entry = id + 1;
 		}
 		annotation->total += is_present ? weight : 0;
 	}

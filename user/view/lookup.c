@@ -33,7 +33,7 @@ int lookup_function(const struct profile *profile, const char *typed, string_id 
 	enum likeness best = CONTAINS;
 	size_t count = 0;
 
-	for (uint32_t id = 0; id < interner_count(&profile->stacks); id++) {
+	for (uint32_t id = 0; id < profile_stack_count(profile); id++) {
 		struct stack stack = profile_stack(profile, id);
 
 		for (uint32_t i = 0; i < stack.depth; i++)

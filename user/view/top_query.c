@@ -135,8 +135,7 @@ void top_query_run(const struct top_query *query, struct history *history, struc
 		if (is_frame_step(step))
 			vec_push(&run.path, tally_row_named(tally, step->name, step->detail));
 	pthread_mutex_lock(&history->lock);
-	tally->totals = history->description;
-	tally->totals.title = xstrdup(history->description.title);
+	totals_copy(&tally->totals, &history->description);
 	vec_for_each(slice, &history->slices)
 		if (history_shows(history, *slice))
 			add_slice(&run, &(*slice)->profile);

@@ -92,10 +92,10 @@ int tree_print(FILE *out, const struct profile *profile, const struct tree_reque
 		return -1;
 
 	CLEANUP(call_tree_deinit) struct call_tree tree;
-	AUTO_FREE uint32_t *ends = xcalloc(profile->stack_amounts.count + 1, sizeof(*ends));
+	AUTO_FREE uint32_t *ends = xcalloc(profile_stack_count(profile) + 1, sizeof(*ends));
 
 	call_tree_init(&tree, profile->catalog, GRAIN_NAME);
-	for (uint32_t id = 0; id < profile->stack_amounts.count; id++) {
+	for (uint32_t id = 0; id < profile_stack_count(profile); id++) {
 		struct stack stack = profile_stack(profile, id);
 
 		if (request->function)
