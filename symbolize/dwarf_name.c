@@ -12,10 +12,33 @@ enum {
 	MAX_LOCAL_DEPTH = 4,
 };
 
-static const char *string_of(Dwarf_Die *die, unsigned int name)
+bool dwarf_follow_origin(Dwarf_Die *die)
 {
 	Dwarf_Attribute attribute;
-	const char *text = dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
+	Dwarf_Die target;
+
+	if (!dwarf_attr(die, DW_AT_abstract_origin, &attribute) &&
+	    !dwarf_attr(die, DW_AT_specification, &attribute))
+		return false;
+	/* libdw 0.188 looks for DWARF 5's form of this reference in the wrong file. */
+	if (attribute.form == DW_FORM_ref_sup4 || attribute.form == DW_FORM_ref_sup8)
+		attribute.form = DW_FORM_GNU_ref_alt;
+	if (!dwarf_formref_die(&attribute, &target))
+		return false;
+	*die = target;
+	return true;
+}
+
+static const char *string_of(const Dwarf_Die *die, unsigned int name)
+{
+	Dwarf_Die at = *die;
+	Dwarf_Attribute attribute;
+
+	for (int i = 0; !dwarf_attr(&at, name, &attribute); i++)
+		if (i == MAX_REFERENCES || !dwarf_follow_origin(&at))
+			return NULL;
+
+	const char *text = dwarf_formstring(&attribute);
 
 	return text && text[0] ? text : NULL;
 }
@@ -29,16 +52,9 @@ static const char *symbol_of(Dwarf_Die *function)
 /* A definition may stand anywhere in the tree; its declaration stands in its scope. */
 static Dwarf_Die declaration_of(Dwarf_Die die)
 {
-	for (int i = 0; i < MAX_REFERENCES; i++) {
-		Dwarf_Attribute attribute;
-		Dwarf_Die next;
-
-		if (!dwarf_formref_die(dwarf_attr(&die, DW_AT_abstract_origin, &attribute)
-					       ?: dwarf_attr(&die, DW_AT_specification, &attribute),
-				       &next))
+	for (int i = 0; i < MAX_REFERENCES; i++)
+		if (!dwarf_follow_origin(&die))
 			break;
-		die = next;
-	}
 	return die;
 }
 

@@ -269,22 +269,18 @@ static struct source_frame position_of_call(struct unit *unit, Dwarf_Die *call,
 	};
 }
 
-static const char *name_of(struct dwarf_source *source, const struct unit *unit, Dwarf_Die *die)
+static const char *name_of(struct dwarf_source *source, const struct unit *unit, Dwarf_Die die)
 {
-	Dwarf_Attribute attribute;
-	Dwarf_Die abstract;
+	if (dwarf_tag(&die) == DW_TAG_inlined_subroutine)
+		dwarf_follow_origin(&die);
 
-	if (dwarf_tag(die) == DW_TAG_inlined_subroutine &&
-	    dwarf_formref_die(dwarf_attr(die, DW_AT_abstract_origin, &attribute), &abstract))
-		die = &abstract;
-
-	char *name = intmap_get_pointer(&source->names, (uintptr_t)die->addr);
+	char *name = intmap_get_pointer(&source->names, (uintptr_t)die.addr);
 
 	if (name)
 		return name;
-	name = dwarf_function_name(die, unit->language);
+	name = dwarf_function_name(&die, unit->language);
 	if (name) {
-		intmap_put_pointer(&source->names, (uintptr_t)die->addr, name);
+		intmap_put_pointer(&source->names, (uintptr_t)die.addr, name);
 		source->memory += strlen(name) + 1;
 	}
 	return name;
@@ -307,7 +303,7 @@ uint64_t dwarf_source_lookup(struct dwarf_source *source, uint64_t address, stru
 
 		if (!dwarf_die_addr_die(dwarf, scope->die, &die))
 			break;
-		vec_last(&list->frames)->name = name_of(source, unit, &die);
+		vec_last(&list->frames)->name = name_of(source, unit, die);
 		if (unit->language == DW_LANG_Haskell)
 			vec_last(&list->frames)->language = LANGUAGE_HASKELL;
 		if (scope->caller == NO_SCOPE)

@@ -264,7 +264,7 @@ bool elf_symbols_lookup(const struct elf_symbols *symbols, uint64_t address,
 	size_t position = symbols ? count_at_or_below(symbols, address) : 0;
 	struct elf_symbol sized = { 0 };
 	struct elf_symbol label = { 0 };
-	uint64_t last_sized_start = 0;
+	uint64_t last_sized_end = 0;
 
 	for (size_t tried = 0; tried < MAX_CANDIDATES && tried < position; tried++) {
 		struct elf_symbol candidate = symbol_table_get(
@@ -279,9 +279,9 @@ bool elf_symbols_lookup(const struct elf_symbols *symbols, uint64_t address,
 		else if (address - candidate.address < candidate.size)
 			offer(&sized, &candidate);
 		else
-			last_sized_start = MAX(last_sized_start, candidate.address);
+			last_sized_end = MAX(last_sized_end, candidate.address + candidate.size);
 	}
 	*symbol = sized.name ? sized : label;
-	return sized.name || (label.name && label.address > last_sized_start &&
+	return sized.name || (label.name && label.address >= last_sized_end &&
 			      label_reaches(symbols, &label, address));
 }

@@ -7,6 +7,7 @@
 
 #include "symbolize/guarded_map.h"
 #include "symbolize/text.h"
+#include "symbolize/unpack.h"
 
 enum {
 	MAX_SEGMENTS = 256,
@@ -218,7 +219,7 @@ struct image *image_open(int fd)
 
 struct image *image_from_memory(const void *bytes, size_t size)
 {
-	void *copy = xcalloc(size + 1, 1);
+	void *copy = xcalloc(size + UNPACKED_PADDING, 1);
 
 	if (size)
 		memcpy(copy, bytes, size);

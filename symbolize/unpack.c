@@ -46,7 +46,8 @@ static bool make_room(struct cursor packed, uint64_t size, byte_vec *storage)
 	if (size > size_limit(packed))
 		return false;
 	storage->count = 0;
-	vec_extend(storage, size);
+	memset(vec_extend(storage, size + UNPACKED_PADDING) + size, 0, UNPACKED_PADDING);
+	storage->count = size;
 	return true;
 }
 

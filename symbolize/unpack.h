@@ -4,6 +4,9 @@
 #include "user/base/cursor.h"
 #include "user/base/vec.h"
 
+/* Zeroes follow every copy of a file's bytes: libdw 0.188 reads a little past a corrupt section. */
+#define UNPACKED_PADDING 32
+
 /*
  * Each replaces the contents of `storage` and returns a cursor over them. On failure the cursor
  * has failed, and error_message() says why.

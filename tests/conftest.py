@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from support.names import Symbolizer
+
 REPOSITORY = Path(__file__).resolve().parent.parent
 
 
@@ -20,6 +22,11 @@ def stackprof(build_directory):
     if not program.exists():
         pytest.fail(f"{program} is missing: run make, or scripts/test")
     return program
+
+
+@pytest.fixture
+def symbolizer(build_directory):
+    return Symbolizer(build_directory)
 
 
 @pytest.fixture(scope="session")
