@@ -6,6 +6,7 @@ BUILD ?= build
 ifeq ($(origin CC),default)
 CC := $(CROSS_COMPILE)gcc
 endif
+ARCH := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
 CLANG ?= clang
 BPFTOOL ?= $(firstword $(wildcard /usr/lib/linux-tools/*/bpftool /usr/sbin/bpftool) bpftool)
 
@@ -18,10 +19,15 @@ ALL_CPPFLAGS := -D_GNU_SOURCE -DVERSION='"$(VERSION)"' -iquote . -isystem $(BUIL
 	$(CPPFLAGS)
 ALL_CFLAGS := -std=gnu17 -pthread $(WARNINGS) $(WERROR) $(SANITIZER_FLAGS) $(CFLAGS)
 LDLIBS := -Wl,--as-needed
-LDLIBS += -lbpf
+LDLIBS += -lmd -lbpf $(if $(filter x86_64,$(ARCH)),-lZydis)
 LDLIBS += -ldw -lelf -liberty -llzma -ldeflate
 LDLIBS += -lzstd -lz -lm
 LDLIBS += -lncursesw
+
+BPF_CFLAGS := -target bpf -mcpu=v3 -O2 -g -std=gnu17 $(WARNINGS) -Wno-missing-prototypes \
+	-Wno-missing-field-initializers $(WERROR) -D__TARGET_ARCH_$(ARCH) -iquote . \
+	-idirafter /usr/include/$(shell gcc -print-multiarch)
+SKELETON := $(BUILD)/generated/sampler.skel.h
 
 PROGRAM := $(BUILD)/stackprof-bpf
 LIBRARY := $(BUILD)/libstackprof.a
@@ -48,6 +54,15 @@ $(BUILD)/%.o: %.c
 
 # The assembler embeds these, so the compiler does not list them.
 $(BUILD)/user/export/html.o: $(wildcard user/export/page/*.*)
+$(BUILD)/%.bpf.o: %.bpf.c
+	@mkdir -p $(@D)
+	$(CLANG) $(BPF_CFLAGS) -MD -MP -c $< -o $@
+
+$(SKELETON): $(BUILD)/bpf/sampler.bpf.o
+	@mkdir -p $(@D)
+	$(BPFTOOL) gen skeleton $< name sampler_bpf > $@
+
+$(BUILD)/user/capture/sampler.o: $(SKELETON)
 
 $(LIBRARY): $(filter-out $(MAIN),$(OBJECTS))
 	$(RM) $@
@@ -68,6 +83,7 @@ install: $(PROGRAM)
 clean:
 	$(RM) -r $(BUILD)
 
--include $(OBJECTS:.o=.d) $(UNIT_TESTS:=.d) $(TEST_TOOLS:=.d) $(FUZZERS:=.d)
+-include $(OBJECTS:.o=.d) $(UNIT_TESTS:=.d) $(TEST_TOOLS:=.d) $(FUZZERS:=.d) \
+	$(BUILD)/bpf/sampler.bpf.d
 
 include scripts/lib/tidy.mk

@@ -41,6 +41,14 @@
 			memcpy(vec_extend(vec, length_), source, length_ * sizeof(*(vec)->items)); \
 	})
 
+/* Keeps the order of the rest. */
+#define vec_remove(vec, index)                                                \
+	({                                                                    \
+		size_t index_ = (index);                                      \
+		memmove(&(vec)->items[index_], &(vec)->items[index_ + 1],     \
+			(--(vec)->count - index_) * sizeof(*(vec)->items));   \
+	})
+
 #define vec_last(vec) (&(vec)->items[(vec)->count - 1])
 
 #define vec_for_each(item, vec)                              \

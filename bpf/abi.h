@@ -1,0 +1,252 @@
+/* Every type that the BPF programs share with user space. */
+#pragma once
+
+#include <linux/types.h>
+
+#if defined(__x86_64__) || defined(__TARGET_ARCH_x86_64)
+#define ARCH_X86_64 1
+#elif defined(__aarch64__) || defined(__TARGET_ARCH_aarch64)
+#define ARCH_ARM64 1
+#else
+#error "stackprof-bpf runs on x86-64 and arm64"
+#endif
+
+/* Positions, in words, in the registers that the kernel saves for a user thread. */
+enum saved_register {
+#ifdef ARCH_X86_64
+	SAVED_FP = 4,
+	SAVED_PC = 16,
+	SAVED_MODE = 17,
+	SAVED_SP = 19,
+	SAVED_REGISTER_COUNT = 21,
+#else
+	SAVED_FP = 29,
+	SAVED_LINK = 30,
+	SAVED_SP = 31,
+	SAVED_PC = 32,
+	SAVED_MODE = 33,
+	SAVED_REGISTER_COUNT = 34,
+#endif
+};
+
+/* ---- Unwinding ---- */
+
+/* How to find the canonical frame address (CFA), which is the caller's stack pointer. */
+enum rule_kind {
+	RULE_SP, /* CFA = sp + offset */
+	RULE_FP, /* CFA = fp + offset */
+	RULE_SP_INDIRECT, /* CFA = *(sp + offset) + 8: assembly that aligns its stack. */
+	RULE_FP_INDIRECT, /* CFA = *(fp + offset), and fp points at the caller's: the same by gcc. */
+	RULE_FP_CHAIN, /* There is no unwind data; fp is taken to point at a frame record. */
+	RULE_GO_SWITCH, /* Go before 1.21 left its stack; the goroutine remembers where. */
+	RULE_SIGNAL, /* The stack holds the registers that a signal interrupted. */
+	RULE_ROOT, /* There is no caller. */
+	RULE_PLANTED_ROOT, /* The same, for a return address that no call pushed. */
+	RULE_GENERAL, /* It takes other registers or an expression: user space works it out. */
+	RULE_NONE, /* Nothing describes this address. */
+	RULE_PENDING, /* User space has yet to supply this address's mapping or table. */
+};
+
+struct rule {
+	union {
+		struct {
+			__u32 kind : 8;
+			__s32 offset : 24;
+			/* Words from the CFA to each saved value; 0 if it is still in its register. */
+			__s16 return_slot;
+			__s16 fp_slot;
+		};
+		__u64 bits;
+	};
+};
+
+static inline struct rule rule_of_kind(enum rule_kind kind)
+{
+	if (kind == RULE_FP_CHAIN)
+		return (struct rule){ .kind = kind, .offset = 16, .return_slot = -1, .fp_slot = -2 };
+	return (struct rule){ .kind = kind };
+}
+
+/* The registers that unwinding follows. */
+struct frame_registers {
+	__u64 pc; /* In a caller, the return address less one, which lies inside the call. */
+	__u64 sp;
+	__u64 fp;
+	__u64 link; /* The link register of an interrupted frame on arm64; otherwise 0. */
+};
+
+enum walk_status {
+	WALK_GOES_ON,
+	WALK_WHOLE,
+	WALK_NEEDS_TABLE, /* These two are handed over to user space. */
+	WALK_NEEDS_ALL_REGISTERS,
+	WALK_NO_RULE,
+	WALK_UNREADABLE,
+	WALK_BAD_FRAME,
+	WALK_TOO_DEEP,
+	WALK_32_BIT,
+	WALK_NO_MAPPING, /* The rest are found in user space only. */
+	WALK_NO_FILE,
+	WALK_STALE_TABLE,
+	WALK_STATUS_COUNT,
+};
+
+/* ---- The arena: tables and layouts, written by user space and read by both sides ---- */
+
+enum {
+	ARENA_SHARDS = 256,
+	ARENA_CELL_BITS = 24, /* A cell's address is its shard, then its place in that shard. */
+};
+
+/*
+ * An unwind table covers a file's code in blocks of TABLE_BLOCK_SIZE bytes. It has three arrays:
+ * the number of the first row at or after each block's start, the rows, and the distinct rules.
+ * A row holds until the next one, across blocks too, and there is always one at offset zero.
+ */
+enum {
+	TABLE_BLOCK_BITS = 10,
+	TABLE_BLOCK_SIZE = 1 << TABLE_BLOCK_BITS,
+	ROW_STARTS_FUNCTION = 1 << TABLE_BLOCK_BITS, /* Below this bit: the offset in the block. */
+	ROW_RULE_SHIFT = TABLE_BLOCK_BITS + 1,
+};
+
+struct table_address {
+	__u32 blocks; /* 0 if there is no table; `rules` is then the kind of the only rule. */
+	__u32 rows;
+	__u32 rules;
+};
+
+/* One executable mapping. A layout is a process's regions in address order. */
+struct region {
+	__u64 start;
+	__u64 end;
+	__u32 table_offset; /* Of `start`. */
+	struct table_address table;
+};
+
+union cell {
+	__u32 numbers[8];
+	struct rule rules[4];
+	struct region region;
+};
+
+/*
+ * Where a process's layout is. Slots are a cache indexed by PID: a process that is not in its
+ * slot is unwound by user space. A slot is written without a lock, so it counts only if `check`
+ * equals layout_check() of the other fields and of the process.
+ */
+struct layout_slot {
+	__u64 check;
+	__u32 regions;
+	__u32 region_count;
+	__u32 epoch; /* Unique across processes; it changes whenever a rule may have changed. */
+	__u32 unused[3];
+};
+
+enum {
+	LAYOUT_SLOTS = 4096,
+	PID_LIMIT = 1 << 22, /* The kernel's PID_MAX_LIMIT. */
+};
+
+#define MIXING_CONSTANT 0x9e3779b97f4a7c15ULL
+
+/* Tells one program run from the next under the same PID. /proc/PID/stat shows both addresses. */
+static inline __u64 process_identity(__u32 pid, __u64 start_stack, __u64 end_code)
+{
+	return (end_code * MIXING_CONSTANT + start_stack) * MIXING_CONSTANT + pid;
+}
+
+static inline __u64 layout_check(const struct layout_slot *slot, __u64 identity)
+{
+	return identity ^ (((__u64)slot->regions << 32 | slot->region_count) * MIXING_CONSTANT +
+			   slot->epoch);
+}
+
+/* ---- The rings ---- */
+
+/*
+ * A sample is any number of FRAMES and STACK records, then its SAMPLE record, all with one serial
+ * number and with nothing between them. If the SAMPLE record is missing, the sample was lost.
+ */
+enum record_type {
+	RECORD_SAMPLE,
+	RECORD_FRAMES,
+	RECORD_STACK,
+	RECORD_HANDOVER,
+	RECORD_ADDRESS_REUSE,
+};
+
+struct record_header {
+	__u32 type;
+	__u32 serial;
+};
+
+enum {
+	COMM_SIZE = 16,
+	MAX_KERNEL_DEPTH = 127,
+	STACK_PAGE_SIZE = 4096,
+	KERNEL_NAME_SIZE = 320,
+};
+
+/* For SAMPLE and FRAMES. Addresses follow, leaf first: the kernel's, then the user's. */
+struct sample_record {
+	struct record_header header;
+	__u64 time_ns; /* CLOCK_MONOTONIC */
+	__u64 cgroup_id;
+	__u32 pid;
+	__u32 tid;
+	__u32 epoch; /* Of the layout that was used, or 0. */
+	__u16 kernel_depth;
+	__u16 status; /* enum walk_status */
+	char comm[COMM_SIZE];
+};
+
+/* The bytes at `address` follow. */
+struct stack_record {
+	struct record_header header;
+	__u64 address;
+};
+
+/* Where user space takes up the walk. */
+struct handover_record {
+	struct record_header header;
+	__u64 identity;
+	struct frame_registers next;
+	__u64 saved[SAVED_REGISTER_COUNT];
+};
+
+/* The kernel is about to give out addresses that a layout holds: that code was unmapped. */
+struct reuse_record {
+	struct record_header header;
+	__u64 time_ns;
+	__u64 start;
+	__u64 end;
+	__u64 pid;
+};
+
+/* ---- Settings, constant once loaded so that the verifier removes what is not used ---- */
+
+enum target_kind {
+	TARGET_ALL,
+	TARGET_PIDS,
+	TARGET_CGROUP,
+};
+
+struct sampler_settings {
+	__u64 address_mask; /* Clears pointer authentication codes. */
+	__u32 target; /* enum target_kind */
+	__u32 max_depth;
+	__u32 ring_size;
+	__u8 kernel_frames;
+	__u8 in_host_pid_namespace;
+};
+
+struct kernel_name_request {
+	__u64 address;
+	char name[KERNEL_NAME_SIZE];
+};
+
+_Static_assert(sizeof(struct rule) == 8, "a rule is one word");
+_Static_assert(sizeof(union cell) == 32, "two cells fill a cache line");
+_Static_assert(sizeof(struct layout_slot) == 32, "a slot never straddles cache lines");
+_Static_assert(sizeof(struct sample_record) == 56, "addresses follow without padding");

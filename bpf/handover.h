@@ -1,0 +1,53 @@
+/* A walk that the kernel cannot finish goes to user space with the registers and the stack. */
+#pragma once
+
+#include "bpf/walk.h"
+
+static long send_stack_page(__u64 index, struct walk_context *context)
+{
+	struct walk *walk = context->walk;
+	struct stack *stack = &walk->stack;
+	__u64 address = walk->frame.sp;
+
+	if (stack->top && address >= stack->top)
+		return 1;
+	walk->frame.sp = (address | (STACK_PAGE_SIZE - 1)) + 1;
+	/* Inside a known stack, an unreadable page is one that was never touched. */
+	if (!fill_window(stack, address, STACK_PAGE_SIZE))
+		return !stack->top && index ? 1 : 0;
+
+	__u64 size = opaque(stack->size);
+
+	if (size <= STACK_PAGE_SIZE)
+		send(walk, &stack->record.header, RECORD_STACK, sizeof(stack->record) + size,
+		     BPF_RB_NO_WAKEUP);
+	return 0;
+}
+
+static __always_inline void hand_over(struct walk *walk, const __u64 *saved, __u64 identity)
+{
+	void *ring = bpf_map_lookup_elem(&rings, &walk->cpu);
+	struct walk_context context = { walk };
+
+	if (!ring)
+		return;
+	walk->handover.identity = identity;
+	walk->handover.next = walk->frame;
+	bpf_probe_read_kernel(walk->handover.saved, sizeof(walk->handover.saved), saved);
+	send(walk, &walk->handover.header, RECORD_HANDOVER, sizeof(walk->handover),
+	     BPF_RB_NO_WAKEUP);
+
+	/* The other registers can be recovered only by starting again from the leaf. */
+	if (walk->record.status == WALK_NEEDS_ALL_REGISTERS)
+		walk->frame.sp = walk->handover.saved[SAVED_SP];
+	walk->frame.sp = (walk->frame.sp - RED_ZONE) & ~7ULL;
+	if (walk->stack.top - walk->frame.sp > LARGEST_STACK)
+		walk->stack.top = 0;
+
+	/* As the ring fills, stacks are cut short before any sample is lost. */
+	__u64 size = (settings.ring_size - bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA)) / 2;
+
+	if (!walk->stack.top && size > UNKNOWN_STACK_SIZE)
+		size = UNKNOWN_STACK_SIZE;
+	bpf_loop(size / STACK_PAGE_SIZE, send_stack_page, &context, 0);
+}

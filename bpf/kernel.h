@@ -1,0 +1,82 @@
+/* The few kernel fields that the programs read. The kernel relocates them by name at load. */
+#pragma once
+
+#include <linux/bpf.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+
+#include "bpf/abi.h"
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+
+struct upid {
+	int nr;
+	struct pid_namespace *ns;
+};
+
+struct pid {
+	unsigned int level;
+	struct upid numbers[1];
+};
+
+struct mm_struct {
+	unsigned long end_code;
+	unsigned long start_stack;
+};
+
+#ifdef ARCH_X86_64
+struct thread_struct {
+	unsigned long fsbase;
+};
+#else
+struct thread_struct {
+	struct {
+		unsigned long tp_value;
+	} uw;
+};
+#endif
+
+struct task_struct {
+	unsigned int flags;
+	struct mm_struct *mm;
+	int pid;
+	int tgid;
+	struct task_struct *group_leader;
+	struct pid *thread_pid;
+	char comm[COMM_SIZE];
+	struct thread_struct thread;
+};
+
+struct vm_unmapped_area_info {
+	unsigned long length;
+};
+
+#pragma clang attribute pop
+
+enum {
+	PF_IO_WORKER = 0x10,
+	PF_KTHREAD = 0x200000,
+};
+
+static __always_inline __u64 thread_pointer(const struct task_struct *task)
+{
+#ifdef ARCH_X86_64
+	return task->thread.fsbase;
+#else
+	return task->thread.uw.tp_value;
+#endif
+}
+
+static __always_inline bool runs_32_bit_code(const __u64 *saved)
+{
+	__u16 mode = *(const __u16 *)&saved[SAVED_MODE];
+
+#ifdef ARCH_X86_64
+	return mode == 0x23; /* __USER32_CS */
+#else
+	return mode & 0x10; /* PSR_MODE32_BIT */
+#endif
+}

@@ -1,0 +1,272 @@
+/*
+ * The walk up a user stack. Its cost is cache misses, so a frame normally touches one line of the
+ * rule cache and reads its words from a window of the stack that was copied in one piece.
+ */
+#pragma once
+
+#include "bpf/layout.h"
+#include "bpf/step.h"
+
+enum {
+	RULE_CACHE_BITS = 11,
+	WINDOW_SIZE = 2048,
+	PIECE_WORDS = 512, /* A deeper stack goes out in several records. */
+	FAST_STEPS = 16,
+	RED_ZONE = 128,
+	UNKNOWN_STACK_SIZE = 32 << 10,
+	LARGEST_STACK = 64 << 20,
+};
+
+struct cached_rule {
+	__u64 tag;
+	struct rule rule;
+};
+
+struct rule_cache {
+	struct cached_rule sets[1 << RULE_CACHE_BITS][2];
+};
+
+/* Indexed by CPU: it is too large for a per-CPU map. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE); /* For the alignment. */
+	__uint(max_entries, 1);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(struct rule_cache));
+} rule_caches SEC(".maps");
+
+struct stack {
+	__u64 top; /* Nothing at or above it is needed; 0 if unknown. */
+	__u64 size; /* Of the window, which starts at record.address. */
+	struct stack_record record;
+	__u8 bytes[STACK_PAGE_SIZE + 8];
+};
+
+/* All state of a loop is here and not on the BPF stack, where the verifier would track it. */
+struct walk {
+	struct frame_registers frame;
+	struct layout_slot layout;
+	struct region region; /* The last one that was searched for. */
+	__u64 salt; /* Makes a cache tag of an address. */
+	__u32 cpu;
+	__u32 count; /* Of `words`. */
+	__u32 depth_left;
+	__u32 lost;
+	struct sample_record record;
+	__u64 words[PIECE_WORDS + FAST_STEPS];
+	struct stack stack;
+	struct handover_record handover;
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct walk);
+} walks SEC(".maps");
+
+struct walk_context {
+	struct walk *walk;
+	struct rule_cache *cache;
+};
+
+/* Keeps the compiler from dropping or moving a bound that the verifier must see. */
+#define opaque(value)                              \
+	({                                         \
+		__u64 opaque_ = (value);           \
+		asm volatile("" : "+r"(opaque_));  \
+		opaque_;                           \
+	})
+
+static __always_inline __u64 without_authentication(__u64 return_address)
+{
+#ifdef ARCH_ARM64
+	return return_address & settings.address_mask;
+#else
+	return return_address;
+#endif
+}
+
+/* A window never crosses into the next page, which may not be mapped. */
+static __always_inline bool fill_window(struct stack *stack, __u64 address, __u64 most)
+{
+	__u64 size = STACK_PAGE_SIZE - address % STACK_PAGE_SIZE;
+
+	if (stack->top - address - 1 < most)
+		most = stack->top - address;
+	size = opaque(size < most ? size : most);
+	stack->size = 0;
+	stack->record.address = address;
+	if (size > STACK_PAGE_SIZE || bpf_probe_read_user(stack->bytes, size, (void *)address))
+		return false;
+	stack->size = size & ~7ULL;
+	return true;
+}
+
+static __always_inline __u64 window_word(const struct stack *stack, __u64 offset)
+{
+	return *(const __u64 *)&stack->bytes[opaque(offset) & (STACK_PAGE_SIZE - 8)];
+}
+
+__noinline int read_stack_word(struct stack *stack, __u64 address, __u64 *word)
+{
+	if (!stack || !word)
+		return false;
+	if (address % 8)
+		return !bpf_probe_read_user(word, sizeof(*word), (void *)address);
+	if (address - stack->record.address >= stack->size &&
+	    !fill_window(stack, address, WINDOW_SIZE))
+		return false;
+	*word = window_word(stack, address - stack->record.address);
+	return true;
+}
+
+static __always_inline bool stack_read(struct stack *stack, __u64 address, __u64 *word)
+{
+	return read_stack_word(stack, address, word);
+}
+
+static __always_inline __u64 stack_thread_pointer(const struct stack *stack)
+{
+	return thread_pointer(bpf_get_current_task_btf());
+}
+
+/* A failure is remembered, so that no sample arrives with a piece missing. */
+static __always_inline void send(struct walk *walk, struct record_header *header,
+				 enum record_type type, __u64 size, __u64 flags)
+{
+	void *ring = bpf_map_lookup_elem(&rings, &walk->cpu);
+
+	header->type = type;
+	header->serial = walk->record.header.serial;
+	if (walk->lost || !ring || bpf_ringbuf_output(ring, header, size, flags))
+		walk->lost = true;
+}
+
+static __always_inline void send_words(struct walk *walk, enum record_type type, __u64 flags)
+{
+	__u64 count = opaque(walk->count);
+
+	if (count <= PIECE_WORDS)
+		send(walk, &walk->record.header, type, sizeof(walk->record) + count * 8, flags);
+	walk->count = 0;
+}
+
+/* Leaves room for the next FAST_STEPS words. */
+static __always_inline void push_word(struct walk *walk, __u64 word)
+{
+	walk->words[opaque(walk->count++) % PIECE_WORDS] = word;
+	if (walk->count >= PIECE_WORDS - FAST_STEPS)
+		send_words(walk, RECORD_FRAMES, BPF_RB_NO_WAKEUP);
+}
+
+static __always_inline struct cached_rule *cache_set(struct rule_cache *cache, __u64 tag)
+{
+	return cache->sets[opaque(tag * MIXING_CONSTANT) >> (64 - RULE_CACHE_BITS)];
+}
+
+static __always_inline struct rule rule_at(struct walk *walk, struct rule_cache *cache, __u64 pc)
+{
+	__u64 tag = pc ^ walk->salt;
+	struct cached_rule *set = cache_set(cache, tag);
+	struct region *region = &walk->region;
+
+	if (set[0].tag == tag)
+		return set[0].rule;
+	if (set[1].tag == tag)
+		return set[1].rule;
+	if ((pc < region->start || pc >= region->end) &&
+	    (!find_region(&walk->layout, pc, region) || pc < region->start))
+		return rule_of_kind(RULE_PENDING);
+
+	struct rule rule = { .bits = find_rule(region, pc) };
+
+	if (rule.kind != RULE_PENDING) {
+		set[1] = set[0];
+		set[0] = (struct cached_rule){ tag, rule };
+	}
+	return rule;
+}
+
+/* One frame of any kind. */
+__noinline int walk_one_frame(struct walk *walk, struct rule_cache *cache)
+{
+	if (!walk || !cache)
+		return WALK_BAD_FRAME;
+	if (!walk->depth_left)
+		return WALK_TOO_DEEP;
+
+	struct rule rule = rule_at(walk, cache, walk->frame.pc);
+
+	if (rule.kind == RULE_PENDING)
+		return WALK_NEEDS_TABLE;
+	push_word(walk, frame_address(walk->frame.pc, rule));
+	walk->depth_left--;
+	return unwind_step(&walk->frame, rule, &walk->stack);
+}
+
+/*
+ * As many frames as need no call: their rule is cached and direct, and their words are in the
+ * window. Everything else, each kind of failure included, is left to walk_one_frame().
+ */
+__noinline int walk_easy_frames(struct walk *walk, struct rule_cache *cache)
+{
+	if (!walk || !cache || walk->depth_left < FAST_STEPS)
+		return 0;
+
+	struct frame_registers frame = walk->frame;
+	__u64 *words = &walk->words[opaque(walk->count) % PIECE_WORDS];
+	int done = 0;
+
+#pragma nounroll
+	for (; done < FAST_STEPS; done++) {
+		__u64 tag = frame.pc ^ walk->salt;
+		struct cached_rule *entry = cache_set(cache, tag);
+
+		if (entry->tag != tag && (++entry)->tag != tag)
+			break;
+
+		struct rule rule = entry->rule;
+		__u64 cfa = direct_cfa(&frame, rule);
+		__u64 base = cfa - walk->stack.record.address;
+		__u64 return_offset = slot_address(base, rule.return_slot);
+		__u64 fp_offset = slot_address(base, rule.fp_slot);
+		__u64 return_address = window_word(&walk->stack, return_offset);
+
+		if (rule.kind > RULE_FP || !rule.return_slot || cfa % 8 || cfa == frame.sp ||
+		    return_offset >= walk->stack.size || !return_address ||
+		    (rule.fp_slot && fp_offset >= walk->stack.size))
+			break;
+		words[done] = frame.pc;
+		enter_caller(&frame, cfa, return_address,
+			     rule.fp_slot ? window_word(&walk->stack, fp_offset) : frame.fp);
+	}
+	walk->frame = frame;
+	walk->count += done;
+	walk->depth_left -= done;
+	return done;
+}
+
+static long walk_some_frames(__u64 index, struct walk_context *context)
+{
+	struct walk *walk = context->walk;
+
+	walk->record.status = walk_one_frame(walk, context->cache);
+	if (walk->record.status != WALK_GOES_ON)
+		return 1;
+	walk_easy_frames(walk, context->cache);
+	return 0;
+}
+
+/* Appends the frames from walk->frame on, and sets the record's status. */
+static __always_inline void walk_native_stack(struct walk *walk)
+{
+	struct walk_context context = { walk, bpf_map_lookup_elem(&rule_caches, &walk->cpu) };
+
+	if (!context.cache)
+		return;
+	walk->salt = walk->layout.epoch * MIXING_CONSTANT;
+	walk->region.end = 0;
+	walk->depth_left = settings.max_depth;
+	bpf_loop(settings.max_depth + 1, walk_some_frames, &context, 0);
+}

@@ -1,0 +1,135 @@
+#include "user/unwind/instruction.h"
+
+#include "bpf/abi.h"
+#include "user/base/memory.h"
+
+#ifdef ARCH_X86_64
+
+#include <Zydis/Zydis.h>
+
+/* mov $15, %rax; syscall. The second is the shorter form that some libraries use. */
+static bool is_signal_return(struct cursor code)
+{
+	static const char wide[] = "\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05";
+	static const char narrow[] = "\xb8\x0f\x00\x00\x00\x0f\x05";
+	size_t left = cursor_left(&code);
+
+	return (left >= sizeof(wide) - 1 && !memcmp(code.at, wide, sizeof(wide) - 1)) ||
+	       (left >= sizeof(narrow) - 1 && !memcmp(code.at, narrow, sizeof(narrow) - 1));
+}
+
+static enum flow flow_of(const ZydisDecodedInstruction *decoded)
+{
+	switch (decoded->meta.category) {
+	case ZYDIS_CATEGORY_CALL:
+		return FLOW_CALL;
+	case ZYDIS_CATEGORY_COND_BR:
+		return decoded->raw.imm[0].is_relative ? FLOW_BRANCH : FLOW_NEXT;
+	case ZYDIS_CATEGORY_UNCOND_BR:
+		return decoded->raw.imm[0].is_relative ? FLOW_JUMP : FLOW_INDIRECT_JUMP;
+	case ZYDIS_CATEGORY_RET:
+		return FLOW_RETURN;
+	default:
+		break;
+	}
+	switch (decoded->mnemonic) {
+	case ZYDIS_MNEMONIC_NOP:
+		return FLOW_PADDING;
+	case ZYDIS_MNEMONIC_INT3:
+	case ZYDIS_MNEMONIC_HLT:
+	case ZYDIS_MNEMONIC_UD2:
+		return FLOW_TRAP;
+	default:
+		return FLOW_NEXT;
+	}
+}
+
+static bool is_register(const ZydisDecodedOperand *operand, ZydisRegister name)
+{
+	return operand->type == ZYDIS_OPERAND_TYPE_REGISTER && operand->reg.value == name;
+}
+
+/* True if the instruction gives its destination the value `base` + `*amount`. */
+static bool copies(ZydisMnemonic mnemonic, const ZydisDecodedOperand *source, ZydisRegister base,
+		   int32_t *amount)
+{
+	bool is_sum = mnemonic == ZYDIS_MNEMONIC_LEA && source->mem.base == base &&
+		      source->mem.index == ZYDIS_REGISTER_NONE;
+
+	*amount = is_sum ? (int32_t)source->mem.disp.value : 0;
+	return is_sum || (mnemonic == ZYDIS_MNEMONIC_MOV && is_register(source, base));
+}
+
+static enum stack_effect effect_on_sp(ZydisMnemonic mnemonic, const ZydisDecodedOperand *source,
+				      int32_t *amount)
+{
+	if (copies(mnemonic, source, ZYDIS_REGISTER_RSP, amount))
+		return EFFECT_MOVE_SP;
+	if (copies(mnemonic, source, ZYDIS_REGISTER_RBP, amount))
+		return EFFECT_SP_FROM_FP;
+	if (source->type != ZYDIS_OPERAND_TYPE_IMMEDIATE ||
+	    (mnemonic != ZYDIS_MNEMONIC_ADD && mnemonic != ZYDIS_MNEMONIC_SUB))
+		return EFFECT_LOSE_SP;
+	*amount = (int32_t)(mnemonic == ZYDIS_MNEMONIC_ADD ? source->imm.value.u
+							   : -source->imm.value.u);
+	return EFFECT_MOVE_SP;
+}
+
+static void describe_effect(ZydisMnemonic mnemonic, const ZydisDecodedOperand *operands,
+			    struct instruction *result)
+{
+	const ZydisDecodedOperand *source = &operands[1];
+	bool is_fp = is_register(operands, ZYDIS_REGISTER_RBP);
+
+	if (mnemonic == ZYDIS_MNEMONIC_PUSH || mnemonic == ZYDIS_MNEMONIC_PUSHFQ) {
+		result->effect = EFFECT_MOVE_SP;
+		result->amount = -8;
+		result->fp = (struct transfer){ is_fp ? TRANSFER_SAVE : TRANSFER_NONE, -8 };
+	} else if (mnemonic == ZYDIS_MNEMONIC_POP || mnemonic == ZYDIS_MNEMONIC_POPFQ) {
+		result->effect = EFFECT_MOVE_SP;
+		result->amount = 8;
+		result->fp.kind = is_fp ? TRANSFER_RESTORE : TRANSFER_NONE;
+	} else if (mnemonic == ZYDIS_MNEMONIC_LEAVE) {
+		result->effect = EFFECT_SP_FROM_FP;
+		result->amount = 8;
+		result->fp.kind = TRANSFER_RESTORE;
+	} else if (is_register(operands, ZYDIS_REGISTER_RSP) &&
+		   operands->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) {
+		result->effect = effect_on_sp(mnemonic, source, &result->amount);
+	} else if (is_fp && copies(mnemonic, source, ZYDIS_REGISTER_RSP, &result->amount)) {
+		result->effect = EFFECT_FP_FROM_SP;
+	} else if (mnemonic == ZYDIS_MNEMONIC_XOR && is_register(source, operands->reg.value) &&
+		   (is_fp || is_register(operands, ZYDIS_REGISTER_EBP))) {
+		result->effect = EFFECT_CLEAR_FP;
+	} else if (mnemonic == ZYDIS_MNEMONIC_LEA && source->mem.base == ZYDIS_REGISTER_RIP) {
+		result->effect = EFFECT_TAKE_ADDRESS;
+		result->target = (int32_t)(source->mem.disp.value + result->size);
+	}
+}
+
+struct instruction instruction_decode(struct cursor *code)
+{
+	ZydisDecodedOperand operands[2] = { 0 };
+	ZydisDecodedInstruction decoded;
+	ZydisDecoderContext context;
+	ZydisDecoder decoder;
+	struct instruction result = { .size = 1, .flow = FLOW_TRAP };
+
+	ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+	if (ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, &context, code->at,
+						       cursor_left(code), &decoded))) {
+		result.size = decoded.length;
+		result.flow = is_signal_return(*code) ? FLOW_SIGNAL_RETURN : flow_of(&decoded);
+		if (decoded.raw.imm[0].is_relative)
+			result.target = (int32_t)(decoded.raw.imm[0].value.u + decoded.length);
+		if (result.flow == FLOW_NEXT) {
+			ZydisDecoderDecodeOperands(&decoder, &context, &decoded, operands,
+						   ARRAY_SIZE(operands));
+			describe_effect(decoded.mnemonic, operands, &result);
+		}
+	}
+	cursor_take(code, result.size);
+	return result;
+}
+
+#endif

@@ -1,0 +1,23 @@
+#include "user/unwind/stack_copy.h"
+
+static int compare_address(const void *key, const void *element)
+{
+	uint64_t address = *(const uint64_t *)key;
+	const struct stack_piece *piece = element;
+
+	return address < piece->address ? -1 : address - piece->address >= piece->size;
+}
+
+bool stack_copy_read(const struct stack *stack, uint64_t address, uint64_t *word)
+{
+	if (!stack->pieces.count)
+		return false;
+
+	const struct stack_piece *piece = bsearch(&address, stack->pieces.items, stack->pieces.count,
+						  sizeof(*piece), compare_address);
+
+	if (!piece || piece->size - (address - piece->address) < sizeof(*word))
+		return false;
+	memcpy(word, piece->bytes + (address - piece->address), sizeof(*word));
+	return true;
+}
