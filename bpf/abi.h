@@ -33,18 +33,19 @@ enum saved_register {
 
 /* How to find the canonical frame address (CFA), which is the caller's stack pointer. */
 enum rule_kind {
-	RULE_SP, /* CFA = sp + offset */
-	RULE_FP, /* CFA = fp + offset */
-	RULE_SP_INDIRECT, /* CFA = *(sp + offset) + 8: assembly that aligns its stack. */
-	RULE_FP_INDIRECT, /* CFA = *(fp + offset), and fp points at the caller's: the same by gcc. */
-	RULE_FP_CHAIN, /* There is no unwind data; fp is taken to point at a frame record. */
-	RULE_GO_SWITCH, /* Go before 1.21 left its stack; the goroutine remembers where. */
-	RULE_SIGNAL, /* The stack holds the registers that a signal interrupted. */
-	RULE_ROOT, /* There is no caller. */
+	RULE_SP,	   /* CFA = sp + offset */
+	RULE_FP,	   /* CFA = fp + offset */
+	RULE_SP_INDIRECT,  /* CFA = *(sp + offset) + 8: assembly that aligns its stack. */
+	RULE_FP_INDIRECT,  /* CFA = *(fp + offset), and fp points at the caller's: the same by gcc.
+			    */
+	RULE_FP_CHAIN,	   /* There is no unwind data; fp is taken to point at a frame record. */
+	RULE_GO_SWITCH,	   /* Go before 1.21 left its stack; the goroutine remembers where. */
+	RULE_SIGNAL,	   /* The stack holds the registers that a signal interrupted. */
+	RULE_ROOT,	   /* There is no caller. */
 	RULE_PLANTED_ROOT, /* The same, for a return address that no call pushed. */
-	RULE_GENERAL, /* It takes other registers or an expression: user space works it out. */
-	RULE_NONE, /* Nothing describes this address. */
-	RULE_PENDING, /* User space has yet to supply this address's mapping or table. */
+	RULE_GENERAL,	   /* It takes other registers or an expression: user space works it out. */
+	RULE_NONE,	   /* Nothing describes this address. */
+	RULE_PENDING,	   /* User space has yet to supply this address's mapping or table. */
 };
 
 struct rule {
@@ -52,7 +53,8 @@ struct rule {
 		struct {
 			__u32 kind : 8;
 			__s32 offset : 24;
-			/* Words from the CFA to each saved value; 0 if it is still in its register. */
+			/* Words from the CFA to each saved value; 0 if it is still in its register.
+			 */
 			__s16 return_slot;
 			__s16 fp_slot;
 		};
@@ -63,7 +65,9 @@ struct rule {
 static inline struct rule rule_of_kind(enum rule_kind kind)
 {
 	if (kind == RULE_FP_CHAIN)
-		return (struct rule){ .kind = kind, .offset = 16, .return_slot = -1, .fp_slot = -2 };
+		return (struct rule){
+			.kind = kind, .offset = 16, .return_slot = -1, .fp_slot = -2
+		};
 	return (struct rule){ .kind = kind };
 }
 
@@ -74,6 +78,18 @@ struct frame_registers {
 	__u64 fp;
 	__u64 link; /* The link register of an interrupted frame on arm64; otherwise 0. */
 };
+
+static inline __attribute__((always_inline)) struct frame_registers first_frame(const __u64 *saved)
+{
+	return (struct frame_registers){
+		.pc = saved[SAVED_PC],
+		.sp = saved[SAVED_SP],
+		.fp = saved[SAVED_FP],
+#ifdef ARCH_ARM64
+		.link = saved[SAVED_LINK],
+#endif
+	};
+}
 
 enum walk_status {
 	WALK_GOES_ON,
@@ -158,8 +174,8 @@ static inline __u64 process_identity(__u32 pid, __u64 start_stack, __u64 end_cod
 
 static inline __u64 layout_check(const struct layout_slot *slot, __u64 identity)
 {
-	return identity ^ (((__u64)slot->regions << 32 | slot->region_count) * MIXING_CONSTANT +
-			   slot->epoch);
+	return identity ^
+	       (((__u64)slot->regions << 32 | slot->region_count) * MIXING_CONSTANT + slot->epoch);
 }
 
 /* ---- The rings ---- */
@@ -234,7 +250,7 @@ enum target_kind {
 
 struct sampler_settings {
 	__u64 address_mask; /* Clears pointer authentication codes. */
-	__u32 target; /* enum target_kind */
+	__u32 target;	    /* enum target_kind */
 	__u32 max_depth;
 	__u32 ring_size;
 	__u8 kernel_frames;

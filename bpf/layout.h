@@ -87,5 +87,6 @@ __noinline __u64 find_rule(const struct region *region, __u64 pc)
 
 	if (!shard)
 		return rule_of_kind(RULE_PENDING).bits;
-	return table_find_rule(shard, &region->table, pc - region->start + region->table_offset).bits;
+	return table_find_rule(shard, &region->table, pc - region->start + region->table_offset)
+		.bits;
 }

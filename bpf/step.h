@@ -29,18 +29,6 @@ enum {
 #endif
 };
 
-STEP_INLINE struct frame_registers first_frame(const __u64 *saved)
-{
-	return (struct frame_registers){
-		.pc = saved[SAVED_PC],
-		.sp = saved[SAVED_SP],
-		.fp = saved[SAVED_FP],
-#ifdef ARCH_ARM64
-		.link = saved[SAVED_LINK],
-#endif
-	};
-}
-
 /* The address that stands for a frame. No call precedes a trampoline, so it is the entry. */
 STEP_INLINE __u64 frame_address(__u64 pc, struct rule rule)
 {

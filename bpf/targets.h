@@ -13,9 +13,9 @@ static __always_inline struct upid *number_at_level(struct pid *pid, unsigned in
 			       (__u64)level * bpf_core_type_size(struct upid));
 }
 
-/* The profiler runs this once, before any sample. */
+/* The profiler runs this once, before any sample. Its own clock may be in a namespace too. */
 SEC("syscall")
-int learn_namespace(void *context)
+int learn_namespace(__u64 *kernel_time_ns)
 {
 	struct pid *pid = bpf_get_current_task_btf()->thread_pid;
 
@@ -24,6 +24,7 @@ int learn_namespace(void *context)
 	struct upid *number = number_at_level(pid, own_level);
 
 	own_namespace = BPF_CORE_READ(number, ns);
+	*kernel_time_ns = bpf_ktime_get_ns();
 	return 0;
 }
 

@@ -36,7 +36,7 @@ struct {
 } rule_caches SEC(".maps");
 
 struct stack {
-	__u64 top; /* Nothing at or above it is needed; 0 if unknown. */
+	__u64 top;  /* Nothing at or above it is needed; 0 if unknown. */
 	__u64 size; /* Of the window, which starts at record.address. */
 	struct stack_record record;
 	__u8 bytes[STACK_PAGE_SIZE + 8];
@@ -47,7 +47,7 @@ struct walk {
 	struct frame_registers frame;
 	struct layout_slot layout;
 	struct region region; /* The last one that was searched for. */
-	__u64 salt; /* Makes a cache tag of an address. */
+	__u64 salt;	      /* Makes a cache tag of an address. */
 	__u32 cpu;
 	__u32 count; /* Of `words`. */
 	__u32 depth_left;
@@ -71,11 +71,11 @@ struct walk_context {
 };
 
 /* Keeps the compiler from dropping or moving a bound that the verifier must see. */
-#define opaque(value)                              \
-	({                                         \
-		__u64 opaque_ = (value);           \
-		asm volatile("" : "+r"(opaque_));  \
-		opaque_;                           \
+#define opaque(value)                             \
+	({                                        \
+		__u64 opaque_ = (value);          \
+		asm volatile("" : "+r"(opaque_)); \
+		opaque_;                          \
 	})
 
 static __always_inline __u64 without_authentication(__u64 return_address)

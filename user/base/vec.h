@@ -41,12 +41,21 @@
 			memcpy(vec_extend(vec, length_), source, length_ * sizeof(*(vec)->items)); \
 	})
 
-/* Keeps the order of the rest. */
-#define vec_remove(vec, index)                                                \
+#define vec_insert(vec, index, item)                                          \
 	({                                                                    \
 		size_t index_ = (index);                                      \
-		memmove(&(vec)->items[index_], &(vec)->items[index_ + 1],     \
-			(--(vec)->count - index_) * sizeof(*(vec)->items));   \
+		vec_extend(vec, 1);                                           \
+		memmove(&(vec)->items[index_ + 1], &(vec)->items[index_],     \
+			((vec)->count - 1 - index_) * sizeof(*(vec)->items)); \
+		(vec)->items[index_] = (item);                                \
+	})
+
+/* Keeps the order of the rest. */
+#define vec_remove(vec, index)                                              \
+	({                                                                  \
+		size_t index_ = (index);                                    \
+		memmove(&(vec)->items[index_], &(vec)->items[index_ + 1],   \
+			(--(vec)->count - index_) * sizeof(*(vec)->items)); \
 	})
 
 #define vec_last(vec) (&(vec)->items[(vec)->count - 1])

@@ -87,10 +87,7 @@ static size_t add_spare(struct arena *arena, struct extent extent)
 
 	while (at < arena->spare.count && arena->spare.items[at].address < extent.address)
 		at++;
-	vec_extend(&arena->spare, 1);
-	memmove(&arena->spare.items[at + 1], &arena->spare.items[at],
-		(arena->spare.count - 1 - at) * sizeof(extent));
-	arena->spare.items[at] = extent;
+	vec_insert(&arena->spare, at, extent);
 
 	for (size_t next = MIN(at + 1, arena->spare.count - 1); next && next >= at; next--) {
 		struct extent *right = &arena->spare.items[next];

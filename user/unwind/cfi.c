@@ -159,9 +159,9 @@ static void add_function(struct cfi *cfi, struct section *section, struct entry 
 	/* Linkers leave the entries of discarded functions at address 0 or -1. */
 	if (body->failed || !start || size > UINT32_MAX || start + size <= start)
 		return;
-	vec_push(&cfi->functions, (struct cfi_function){ start, size, number - 1, body->at,
-							 cursor_left(body),
-							 section->is_debug_frame });
+	vec_push(&cfi->functions,
+		 (struct cfi_function){ start, size, number - 1, body->at, cursor_left(body),
+					section->is_debug_frame });
 }
 
 static void read_section(struct cfi *cfi, struct image_span span, bool is_debug_frame)

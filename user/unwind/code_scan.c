@@ -52,8 +52,8 @@ struct visit {
 struct scan {
 	VEC(struct step) steps;
 	VEC(struct visit) certain;
-	VEC(struct visit) after_calls; /* Explored last, as a call may not return. */
-	VEC(int32_t) reached; /* By the current trial. */
+	VEC(struct visit) after_calls;	 /* Explored last, as a call may not return. */
+	VEC(int32_t) reached;		 /* By the current trial. */
 	struct frame_state switch_state; /* At the last indirect jump inside a frame. */
 	size_t budget;
 };
@@ -103,7 +103,8 @@ static bool apply(const struct instruction *instruction, struct frame_state *sta
 		   instruction->effect == EFFECT_LOSE_SP) {
 		is_known = false;
 	} else if (instruction->effect == EFFECT_FP_FROM_SP) {
-		state->fp_is_frame_pointer = is_known && instruction->amount - depth == state->fp_slot;
+		state->fp_is_frame_pointer =
+			is_known && instruction->amount - depth == state->fp_slot;
 	} else if (instruction->effect == EFFECT_CLEAR_FP && !state->fp_slot) {
 		state->is_root = true;
 	}
@@ -191,8 +192,8 @@ static enum verdict follow(struct scan *scan, struct visit visit, bool is_after_
 		if (flow == FLOW_RETURN)
 			return leave_function(scan, &visit);
 		if (flow == FLOW_BRANCH || flow == FLOW_JUMP)
-			vec_push(&scan->certain,
-				 (struct visit){ target_of(scan, step), visit.last_call, visit.state });
+			vec_push(&scan->certain, (struct visit){ target_of(scan, step),
+								 visit.last_call, visit.state });
 		if (flow == FLOW_CALL && !step->never_returns)
 			vec_push(&scan->after_calls,
 				 (struct visit){ visit.step + 1, visit.step, visit.state });
@@ -244,8 +245,8 @@ static bool try_from(struct scan *scan, int32_t first, struct frame_state state)
 static void decode(struct scan *scan, struct cursor code)
 {
 	for (uint32_t offset = 0; cursor_left(&code);) {
-		vec_push(&scan->steps,
-			 (struct step){ .instruction = instruction_decode(&code), .offset = offset });
+		vec_push(&scan->steps, (struct step){ .instruction = instruction_decode(&code),
+						      .offset = offset });
 		offset += vec_last(&scan->steps)->instruction.size;
 	}
 	vec_for_each(step, &scan->steps) {

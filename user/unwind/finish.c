@@ -50,7 +50,8 @@ static bool find_row(struct cfi_program *program, const struct code_place *place
 	return false;
 }
 
-static enum walk_status step_with_all(struct frame_registers *frame, struct all_registers *registers,
+static enum walk_status step_with_all(struct frame_registers *frame,
+				      struct all_registers *registers,
 				      const struct code_place *place, struct rule rule,
 				      struct stack *stack)
 {
@@ -58,7 +59,8 @@ static enum walk_status step_with_all(struct frame_registers *frame, struct all_
 	enum walk_status status;
 	uint64_t return_address;
 
-	if (rule.kind == RULE_ROOT || rule.kind == RULE_PLANTED_ROOT || !find_row(&program, place)) {
+	if (rule.kind == RULE_ROOT || rule.kind == RULE_PLANTED_ROOT ||
+	    !find_row(&program, place)) {
 		status = unwind_step(frame, rule, stack);
 		*registers = all_registers_of_frame(frame);
 		return status;

@@ -8,7 +8,7 @@ typedef VEC(uint64_t) address_vec;
 
 struct code_place {
 	struct unwind_table *table; /* NULL for code that no file holds. */
-	uint64_t address; /* In the table's file. */
+	uint64_t address;	    /* In the table's file. */
 };
 
 struct unfinished_walk {

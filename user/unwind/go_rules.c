@@ -56,7 +56,8 @@ uint64_t go_add_rows(const struct go_table *table, const struct go_function *fun
 		return function->end;
 	}
 	for (struct go_steps sp = go_sp_steps(table, function); go_steps_next(&sp); end = sp.end) {
-		struct rule rule = root ? rule_of_kind(RULE_ROOT) : rule_at_depth(function, sp.value);
+		struct rule rule =
+			root ? rule_of_kind(RULE_ROOT) : rule_at_depth(function, sp.value);
 
 		if (rule.kind == RULE_GO_SWITCH && table->minor_version > 20)
 			rule = rule_from_offsets(RULE_SP, 8, -8, 0);

@@ -29,10 +29,9 @@ static void *apply(void *argument)
 {
 	struct change *change = argument;
 
-	change->error = change->inner_fd < 0
-				? bpf_map_delete_elem(change->outer_fd, &change->index)
-				: bpf_map_update_elem(change->outer_fd, &change->index,
-						      &change->inner_fd, BPF_ANY);
+	change->error = change->inner_fd < 0 ? bpf_map_delete_elem(change->outer_fd, &change->index)
+					     : bpf_map_update_elem(change->outer_fd, &change->index,
+								   &change->inner_fd, BPF_ANY);
 	change_unref(change);
 	return NULL;
 }

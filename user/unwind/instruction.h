@@ -20,11 +20,11 @@ enum flow {
 
 enum stack_effect {
 	EFFECT_NONE,
-	EFFECT_MOVE_SP, /* sp += amount */
-	EFFECT_LOSE_SP, /* sp changes by an amount that is not in the instruction. */
-	EFFECT_FP_FROM_SP, /* fp = sp + amount */
-	EFFECT_SP_FROM_FP, /* sp = fp + amount */
-	EFFECT_CLEAR_FP, /* How the ABI marks the outermost frame. */
+	EFFECT_MOVE_SP,	     /* sp += amount */
+	EFFECT_LOSE_SP,	     /* sp changes by an amount that is not in the instruction. */
+	EFFECT_FP_FROM_SP,   /* fp = sp + amount */
+	EFFECT_SP_FROM_FP,   /* sp = fp + amount */
+	EFFECT_CLEAR_FP,     /* How the ABI marks the outermost frame. */
 	EFFECT_TAKE_ADDRESS, /* Of the target. */
 };
 
@@ -44,7 +44,7 @@ struct instruction {
 	struct transfer fp;
 	struct transfer link;
 	uint8_t size;
-	uint8_t flow; /* enum flow */
+	uint8_t flow;	/* enum flow */
 	uint8_t effect; /* enum stack_effect */
 };
 

@@ -119,8 +119,8 @@ static void describe_gaps_before(struct gatherer *gatherer, uint64_t limit)
 		if (start < end && (end == code_end || !is_padding(start, end))) {
 			struct cursor rest = cursor_from(code->bytes, start - code->address);
 
-			describe_gap(gatherer,
-				     (struct image_span){ cursor_split(&rest, end - start), start });
+			describe_gap(gatherer, (struct image_span){
+						       cursor_split(&rest, end - start), start });
 		}
 		if (code_end > limit)
 			break;

@@ -13,8 +13,9 @@ bool stack_copy_read(const struct stack *stack, uint64_t address, uint64_t *word
 	if (!stack->pieces.count)
 		return false;
 
-	const struct stack_piece *piece = bsearch(&address, stack->pieces.items, stack->pieces.count,
-						  sizeof(*piece), compare_address);
+	const struct stack_piece *piece =
+		bsearch(&address, stack->pieces.items, stack->pieces.count, sizeof(*piece),
+			compare_address);
 
 	if (!piece || piece->size - (address - piece->address) < sizeof(*word))
 		return false;

@@ -32,8 +32,10 @@ static int store(struct unwind_table *table, const struct rows *rows, struct are
 		const void *bytes;
 		size_t size;
 	} arrays[] = {
-		{ &table->address.rules, rows->rules.items, rows->rules.count * sizeof(struct rule) },
-		{ &table->address.blocks, rows->blocks.items, rows->blocks.count * sizeof(uint32_t) },
+		{ &table->address.rules, rows->rules.items,
+		  rows->rules.count * sizeof(struct rule) },
+		{ &table->address.blocks, rows->blocks.items,
+		  rows->blocks.count * sizeof(uint32_t) },
 		{ &table->address.rows, rows->rows.items, rows->rows.count * sizeof(uint32_t) },
 	};
 	size_t cells = 0;

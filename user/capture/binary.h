@@ -1,0 +1,60 @@
+/*
+ * An executable file that targets have mapped, with its unwind table. Processes that map the same
+ * build under the same path share one. Only `names` and `is_released` change once it is made.
+ */
+#pragma once
+
+#include <stdatomic.h>
+#include <sys/stat.h>
+
+#include "symbolize/root.h"
+#include "user/unwind/table.h"
+
+struct binary {
+	char *path;
+	struct image *image;	   /* NULL if the file could not be had. */
+	struct root *root;	   /* Of the first process that was seen to map it, or NULL. */
+	struct unwind_table table; /* It has no cells if there is none. */
+	int fd;			   /* -1 if descriptors are scarce. */
+	struct stat status;
+
+	/* The capturing thread's. */
+	VEC(uint64_t) keys;
+	size_t users;
+	uint64_t used_ns;
+
+	/* The naming thread's. It sets `is_released` when it has done with a retired binary. */
+	struct binary_names *names;
+	atomic_bool is_released;
+};
+
+/* False, from then on, once the file has been rewritten in place. Any thread may call this. */
+bool binary_is_intact(const struct binary *binary);
+
+struct binaries {
+	struct arena *arena;
+	struct intmap by_key;
+	VEC(struct binary *) all;
+	VEC(struct binary *) retired;
+	size_t most_descriptors;
+	size_t descriptors;
+};
+
+void binaries_init(struct binaries *binaries, struct arena *arena);
+void binaries_deinit(struct binaries *binaries);
+
+/* Keys are hashes of whatever identifies a file. */
+uint64_t binary_key(const char *path, const uint64_t *numbers, size_t count);
+struct binary *binaries_find(struct binaries *binaries, uint64_t key);
+void binaries_add_key(struct binaries *binaries, struct binary *binary, uint64_t key);
+
+/* Takes `fd` over. NULL if the file is not ELF. */
+struct binary *binaries_add_file(struct binaries *binaries, int fd, const char *path,
+				 struct root *root);
+struct binary *binaries_vdso(struct binaries *binaries);
+/* Stands for a file of which nothing but the path is known. */
+struct binary *binaries_missing(struct binaries *binaries, const char *path);
+
+/* It can no longer be found, and binaries_collect() frees it once it is released. */
+void binaries_retire(struct binaries *binaries, struct binary *binary);
+void binaries_collect(struct binaries *binaries);

@@ -1,0 +1,257 @@
+#include "user/capture/capture.h"
+
+#include <sys/param.h>
+
+#include "user/base/clock.h"
+#include "user/capture/eviction.h"
+#include "user/capture/stacks.h"
+
+enum {
+	SMALLEST_RING = 512 << 10,
+	LARGEST_RING = 16 << 20,
+	RING_BYTES_PER_HERTZ = 2 << 10, /* Two seconds of stacks that are 120 frames deep. */
+};
+
+struct cpu_losses {
+	uint64_t counts[LOSS_REASON_COUNT]; /* Yet to be reported. */
+	uint64_t reported_by_kernel;
+	uint64_t throttled_ns;
+};
+
+struct capture {
+	struct capture_options options;
+	struct outbox *outbox;
+	struct sampler *sampler;
+	struct arena *arena;
+	struct binaries binaries;
+	struct processes processes;
+	struct opener opener;
+	struct cgroups cgroups;
+	struct stacks stacks;
+	struct cpu_losses *losses;
+	uint64_t start_ns;
+	uint64_t last_time_ns; /* Of the last message. */
+	uint64_t drained_ns;
+};
+
+static uint32_t ring_size_for(uint32_t frequency)
+{
+	uint32_t size = SMALLEST_RING;
+
+	while (size < LARGEST_RING && size < (uint64_t)frequency * RING_BYTES_PER_HERTZ)
+		size *= 2;
+	return size;
+}
+
+static void mark_target(void *context, uint32_t pid)
+{
+	processes_target(context, pid);
+}
+
+/* A stack too large to be handed over is whole from the first sample only if this is done. */
+static void prepare_process(struct capture *capture, struct tracked_process *process)
+{
+	uint32_t tid = procfs_live_thread(process->pid);
+	uint64_t now_ns = sampler_now(capture->sampler);
+
+	if (!tid)
+		return;
+	processes_discover(&capture->processes, process, tid, 0, now_ns);
+	vec_for_each(mapping, &process->mappings) {
+		opener_open(&capture->opener, process, tid, mapping->file);
+		if (mapping->file->binary)
+			mapping->file->binary->used_ns = now_ns;
+	}
+	processes_want_published(&capture->processes, process);
+	processes_publish(&capture->processes);
+}
+
+static int choose_targets(struct capture *capture)
+{
+	const struct capture_options *options = &capture->options;
+
+	if (options->target == TARGET_CGROUP) {
+		cgroup_visit_members(options->cgroup_fd, mark_target, &capture->processes);
+		return sampler_set_cgroup(capture->sampler, options->cgroup_fd);
+	}
+	for (size_t i = 0; i < options->pid_count; i++) {
+		struct tracked_process *process =
+			processes_target(&capture->processes, options->pids[i]);
+
+		process->awaits_exec = options->pids_await_exec;
+		if (!process->awaits_exec)
+			prepare_process(capture, process);
+	}
+	for (size_t i = 0; i < options->pid_count; i++)
+		if (sampler_add_target(capture->sampler, options->pids[i]))
+			return -1;
+	return 0;
+}
+
+static void assemble(struct capture *capture)
+{
+	struct sampler *sampler = capture->sampler;
+
+	capture->arena = arena_create(sampler->arena_map);
+	capture->losses = xcalloc(sampler->cpu_count, sizeof(*capture->losses));
+	binaries_init(&capture->binaries, capture->arena);
+	cgroups_init(&capture->cgroups);
+	capture->processes = (struct processes){
+		.target = capture->options.target,
+		.outbox = capture->outbox,
+		.arena = capture->arena,
+		.slots = sampler->layout_slots,
+		.clock_to_unix = clock_ns(CLOCK_REALTIME) - sampler_now(sampler),
+	};
+	capture->opener =
+		(struct opener){ &capture->processes, &capture->binaries, root_open("/") };
+	capture->stacks = (struct stacks){
+		.opener = &capture->opener,
+		.cgroups = &capture->cgroups,
+		.max_depth = capture->options.max_depth,
+	};
+}
+
+struct capture *capture_start(const struct capture_options *options, struct outbox *outbox)
+{
+	struct sampler *sampler = sampler_load((struct sampler_settings){
+		.target = options->target,
+		.max_depth = options->max_depth,
+		.ring_size = ring_size_for(options->frequency),
+		.kernel_frames = options->kernel_frames,
+	});
+
+	if (!sampler)
+		return NULL;
+
+	struct capture *capture = xcalloc(1, sizeof(*capture));
+	struct processes *processes = &capture->processes;
+
+	*capture = (struct capture){ .options = *options, .outbox = outbox, .sampler = sampler };
+	assemble(capture);
+	if (capture->opener.own_root && !choose_targets(capture)) {
+		capture->start_ns = sampler_now(sampler) + processes->clock_to_unix;
+		processes->inbox = inbox_create(sampler, NS_PER_SECOND / options->frequency);
+	}
+	if (!processes->inbox) {
+		capture_destroy(capture);
+		return NULL;
+	}
+	/* Whatever the targets mapped while they were being prepared was not logged. */
+	if (!options->pids_await_exec)
+		processes->blind_until_ns = sampler_now(sampler);
+	return capture;
+}
+
+void capture_destroy(struct capture *capture)
+{
+	if (!capture)
+		return;
+	inbox_destroy(capture->processes.inbox);
+	stacks_deinit(&capture->stacks);
+	processes_deinit(&capture->processes);
+	binaries_deinit(&capture->binaries);
+	root_unref(capture->opener.own_root);
+	cgroups_deinit(&capture->cgroups);
+	arena_destroy(capture->arena);
+	sampler_destroy(capture->sampler);
+	free(capture->losses);
+	free(capture);
+}
+
+static uint64_t message_time(struct capture *capture, uint64_t time_ns)
+{
+	capture->last_time_ns =
+		MAX(capture->last_time_ns, time_ns + capture->processes.clock_to_unix);
+	return capture->last_time_ns;
+}
+
+static void handle_sample(struct capture *capture, const struct event *event)
+{
+	struct message message = {
+		.type = MESSAGE_SAMPLE,
+		.cpu = event->cpu,
+		.time_ns = message_time(capture, event->time_ns),
+	};
+
+	if (stacks_complete(&capture->stacks, event, &message.sample) &&
+	    !outbox_write(capture->outbox, &message, capture->stacks.frames.items))
+		capture->losses[event->cpu].counts[LOST_TO_SLOW_OUTPUT]++;
+}
+
+static void handle_event(void *context, const struct event *event)
+{
+	struct capture *capture = context;
+	struct cpu_losses *losses = &capture->losses[event->cpu];
+
+	if (event->type == EVENT_SAMPLE)
+		handle_sample(capture, event);
+	else if (event->type == EVENT_THROTTLE)
+		losses->throttled_ns = event->time_ns;
+	else if (event->type == EVENT_UNTHROTTLE && losses->throttled_ns)
+		losses->counts[LOST_TO_THROTTLING] += (event->time_ns - losses->throttled_ns) /
+						      (NS_PER_SECOND / capture->options.frequency);
+	else
+		processes_apply(&capture->processes, event);
+}
+
+static void report_losses(struct capture *capture, uint32_t cpu)
+{
+	struct cpu_losses *losses = &capture->losses[cpu];
+	uint64_t by_kernel = capture->sampler->losses[cpu];
+
+	losses->counts[LOST_TO_FULL_RING] = by_kernel - losses->reported_by_kernel;
+	losses->reported_by_kernel = by_kernel;
+	for (enum loss_reason reason = 0; reason < LOSS_REASON_COUNT; reason++) {
+		if (!losses->counts[reason])
+			continue;
+
+		struct message message = {
+			.type = MESSAGE_LOSS,
+			.cpu = cpu,
+			.time_ns = message_time(capture, capture->drained_ns),
+			.loss = { reason, losses->counts[reason] },
+		};
+
+		outbox_write(capture->outbox, &message, NULL);
+		losses->counts[reason] = 0;
+	}
+}
+
+bool capture_drain(struct capture *capture)
+{
+	capture->drained_ns = inbox_drain(capture->processes.inbox, handle_event, capture);
+	processes_publish(&capture->processes);
+	for (uint32_t cpu = 0; cpu < capture->sampler->cpu_count; cpu++)
+		report_losses(capture, cpu);
+	return inbox_has_more(capture->processes.inbox);
+}
+
+void capture_tidy(struct capture *capture)
+{
+	processes_reap(&capture->processes, capture->drained_ns);
+	evict_binaries(&capture->opener, capture->options.table_budget, capture->drained_ns);
+	arena_reclaim(capture->arena);
+}
+
+void capture_stop(struct capture *capture)
+{
+	inbox_stop(capture->processes.inbox);
+	capture_drain(capture);
+	processes_deinit(&capture->processes);
+}
+
+int capture_fd(const struct capture *capture)
+{
+	return inbox_fd(capture->processes.inbox);
+}
+
+const struct sampler *capture_sampler(const struct capture *capture)
+{
+	return capture->sampler;
+}
+
+uint64_t capture_start_ns(const struct capture *capture)
+{
+	return capture->start_ns;
+}

@@ -1,0 +1,35 @@
+/* From the chosen targets to whole, placed stacks in an outbox. One thread drives it. */
+#pragma once
+
+#include "user/capture/outbox.h"
+#include "user/capture/sampler.h"
+
+struct capture_options {
+	enum target_kind target;
+	const uint32_t *pids;
+	size_t pid_count;
+	bool pids_await_exec; /* They are our own children, to be sampled from their exec on. */
+	int cgroup_fd;
+	uint32_t frequency;
+	uint32_t max_depth;
+	bool kernel_frames;
+	size_t table_budget;
+};
+
+/* Sampling has started when this returns. */
+struct capture *capture_start(const struct capture_options *options, struct outbox *outbox);
+/* Stops sampling, and writes the last messages. The outbox may be closed after this. */
+void capture_stop(struct capture *capture);
+/* Only once nothing reads the messages any more. */
+void capture_destroy(struct capture *capture);
+
+/* Readable when capture_drain() should be called at once. */
+int capture_fd(const struct capture *capture);
+/* Returns true if it should be called again in a moment. */
+bool capture_drain(struct capture *capture);
+/* Gives back what is no longer needed. Call it every few seconds. */
+void capture_tidy(struct capture *capture);
+
+const struct sampler *capture_sampler(const struct capture *capture);
+/* Unix time. */
+uint64_t capture_start_ns(const struct capture *capture);

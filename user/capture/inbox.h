@@ -1,0 +1,24 @@
+/* Every CPU's two rings, merged into one stream of events in time order. */
+#pragma once
+
+#include "user/capture/event.h"
+#include "user/capture/sampler.h"
+
+/* Sampling starts on each CPU that is online. */
+struct inbox *inbox_create(struct sampler *sampler, uint64_t period_ns);
+void inbox_destroy(struct inbox *inbox);
+void inbox_stop(struct inbox *inbox);
+
+/* Readable when the inbox should be drained before its usual time. */
+int inbox_fd(const struct inbox *inbox);
+
+/* Hands over every event up to now. Returns that time. */
+uint64_t inbox_drain(struct inbox *inbox, event_handler *handle, void *context);
+/* Whether events were read that were too recent to hand over. */
+bool inbox_has_more(const struct inbox *inbox);
+
+/*
+ * Shows, in any order, the changes to one process that have happened but are yet to be handed
+ * over. /proc is always ahead of the stream by just these.
+ */
+void inbox_look_ahead(struct inbox *inbox, uint32_t pid, event_handler *handle, void *context);

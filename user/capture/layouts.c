@@ -1,0 +1,88 @@
+#include "user/capture/layouts.h"
+
+#include <sys/param.h>
+
+/* Code that is in no region, as that of a file yet to be opened, is handed over to user space. */
+static bool describe_region(const struct mapping *mapping, struct region *region)
+{
+	const struct mapped_file *file = mapping->file;
+
+	*region = (struct region){ mapping->start, mapping->end, .table.rules = RULE_FP_CHAIN };
+	if (file->state != FILE_OPENED)
+		return file->state == FILE_GENERATED;
+
+	const struct unwind_table *table = &file->binary->table;
+
+	region->table.rules = RULE_NONE;
+	if (!table->cells)
+		return true;
+
+	uint64_t start = MAX(mapping->start - file->bias, table->start);
+	uint64_t end = MIN(mapping->end - file->bias, table->end);
+
+	*region = (struct region){ start + file->bias, end + file->bias, start - table->start,
+				   table->address };
+	return start < end;
+}
+
+static bool continues(const struct region *first, const struct region *second)
+{
+	return first->end == second->start && !first->table.blocks && !second->table.blocks &&
+	       first->table.rules == second->table.rules;
+}
+
+static struct extent build(const struct tracked_process *process, struct arena *arena)
+{
+	VEC(union cell) cells = { 0 };
+	union cell cell;
+
+	vec_for_each(mapping, &process->mappings) {
+		mapping->is_published = mapping->file->state != FILE_UNOPENED;
+		if (!describe_region(mapping, &cell.region))
+			continue;
+		if (cells.count && continues(&vec_last(&cells)->region, &cell.region))
+			vec_last(&cells)->region.end = cell.region.end;
+		else
+			vec_push(&cells, cell);
+	}
+
+	struct extent extent =
+		cells.count ? arena_allocate(arena, cells.count) : (struct extent){ 0 };
+
+	if (extent.cells)
+		memcpy(arena_cell(arena, extent.address), cells.items, cells.count * sizeof(cell));
+	vec_free(&cells);
+	return extent;
+}
+
+void layout_publish(struct tracked_process *process, struct arena *arena, struct layout_slot *slots)
+{
+	if (!process->layout_is_current) {
+		layout_withdraw(process, arena, slots);
+		process->layout = build(process, arena);
+		process->layout_is_current = true;
+	}
+	if (!process->layout.cells)
+		return;
+
+	struct layout_slot slot = {
+		.regions = process->layout.address,
+		.region_count = process->layout.cells,
+		.epoch = process->epoch,
+	};
+
+	slot.check = layout_check(&slot, process->identity);
+	atomic_thread_fence(memory_order_release);
+	slots[process->pid % LAYOUT_SLOTS] = slot;
+}
+
+void layout_withdraw(struct tracked_process *process, struct arena *arena,
+		     struct layout_slot *slots)
+{
+	struct layout_slot *slot = &slots[process->pid % LAYOUT_SLOTS];
+
+	if (process->layout.cells && slot->regions == process->layout.address)
+		slot->check = 0;
+	arena_release(arena, &process->layout);
+	process->layout_is_current = false;
+}

@@ -1,0 +1,357 @@
+#include "user/capture/processes.h"
+
+#include <sys/param.h>
+
+#include "user/base/clock.h"
+#include "user/capture/layouts.h"
+
+/* A dying process is still sampled after its exit has been logged. */
+#define EXIT_GRACE_NS NS_PER_SECOND
+
+struct tracked_process *processes_find(const struct processes *processes, uint32_t pid)
+{
+	return intmap_get_pointer(&processes->by_pid, pid);
+}
+
+static void start_epoch(struct processes *processes, struct tracked_process *process)
+{
+	if (!++processes->last_epoch)
+		++processes->last_epoch;
+	process->epoch = processes->last_epoch;
+}
+
+static struct tracked_process *find_or_add(struct processes *processes, uint32_t pid)
+{
+	struct tracked_process *process = processes_find(processes, pid);
+
+	if (!process) {
+		process = xcalloc(1, sizeof(*process));
+		process->pid = pid;
+		start_epoch(processes, process);
+		intmap_put_pointer(&processes->by_pid, pid, process);
+	}
+	return process;
+}
+
+struct tracked_process *processes_target(struct processes *processes, uint32_t pid)
+{
+	struct tracked_process *process = find_or_add(processes, pid);
+
+	process->is_target = true;
+	return process;
+}
+
+void processes_retire_origin(struct processes *processes, struct tracked_process *process)
+{
+	struct message message = { .type = MESSAGE_RETIRE_ORIGIN, .origin = process->origin };
+
+	if (process->origin)
+		outbox_write(processes->outbox, &message, NULL);
+	process->origin = NULL;
+}
+
+static void forget_program(struct processes *processes, struct tracked_process *process)
+{
+	layout_withdraw(process, processes->arena, processes->slots);
+	processes_retire_origin(processes, process);
+	mappings_clear(&process->mappings);
+	start_epoch(processes, process);
+	free(take_pointer(process->executable));
+	process->complete_since_ns = 0;
+	process->identity = 0;
+	process->has_own_root = false;
+	process->cgroup_id = 0;
+}
+
+static void destroy(struct processes *processes, struct tracked_process *process)
+{
+	forget_program(processes, process);
+	root_unref(process->root);
+	free(process->cgroup);
+	free(process);
+}
+
+static void remove_pid(struct processes *processes, uint32_t pid)
+{
+	struct tracked_process *process = processes_find(processes, pid);
+
+	if (process)
+		destroy(processes, process);
+	intmap_remove(&processes->by_pid, pid);
+}
+
+void processes_deinit(struct processes *processes)
+{
+	intmap_for_each(entry, &processes->by_pid)
+		destroy(processes, entry->pointer);
+	intmap_free(&processes->by_pid);
+	vec_free(&processes->exited);
+	vec_free(&processes->to_publish);
+}
+
+void processes_want_published(struct processes *processes, struct tracked_process *process)
+{
+	if (!process->is_to_be_published)
+		vec_push(&processes->to_publish, process->pid);
+	process->is_to_be_published = true;
+}
+
+void processes_layout_changed(struct processes *processes, struct tracked_process *process)
+{
+	process->layout_is_current = false;
+	if (process->layout.cells)
+		processes_want_published(processes, process);
+}
+
+void processes_publish(struct processes *processes)
+{
+	vec_for_each(pid, &processes->to_publish) {
+		struct tracked_process *process = processes_find(processes, *pid);
+
+		if (!process)
+			continue;
+		process->is_to_be_published = false;
+		if (process->identity)
+			layout_publish(process, processes->arena, processes->slots);
+	}
+	processes->to_publish.count = 0;
+}
+
+static void unmap(struct processes *processes, struct tracked_process *process, uint64_t start,
+		  uint64_t end, bool is_for_file)
+{
+	bool was_mapped = mappings_overlap(&process->mappings, start, end);
+
+	if (mappings_remove(&process->mappings, start, end) || (was_mapped && is_for_file))
+		start_epoch(processes, process);
+	processes_layout_changed(processes, process);
+}
+
+static void map(struct processes *processes, struct tracked_process *process,
+		const struct mapping_report *report, uint64_t time_ns)
+{
+	if (mappings_find_same(&process->mappings, report))
+		return;
+
+	struct mapped_file *file = mapped_file_create(report, time_ns + processes->clock_to_unix);
+
+	unmap(processes, process, report->start, report->end, file->state != FILE_GENERATED);
+	mappings_insert(&process->mappings, (struct mapping){ report->start, report->end,
+							      process->epoch, .file = file });
+	/* An exec maps the program before anything else. */
+	if (!process->executable && process->complete_since_ns && file->state != FILE_GENERATED)
+		process->executable = xstrdup(file->path);
+}
+
+struct future {
+	VEC(struct mapping_report) mappings; /* Without their paths. */
+	bool has_new_program;
+};
+
+static void note_future(void *context, const struct event *event)
+{
+	struct future *future = context;
+
+	if (event->type == EVENT_MAP)
+		vec_push(&future->mappings, event->mapping);
+	future->has_new_program |= event->type == EVENT_EXEC || event->type == EVENT_FORK;
+}
+
+static struct future look_ahead(struct processes *processes, uint32_t pid)
+{
+	struct future future = { 0 };
+
+	if (processes->inbox)
+		inbox_look_ahead(processes->inbox, pid, note_future, &future);
+	return future;
+}
+
+bool processes_will_replace(struct processes *processes, uint32_t pid, uint64_t start, uint64_t end)
+{
+	struct future future = look_ahead(processes, pid);
+	bool will = future.has_new_program;
+
+	vec_for_each(mapping, &future.mappings)
+		will |= mapping->start < end && start < mapping->end;
+	vec_free(&future.mappings);
+	return will;
+}
+
+bool processes_is_doubtful(const struct processes *processes, const struct tracked_process *process,
+			   uint64_t identity)
+{
+	return process->complete_since_ns <= processes->blind_until_ns ||
+	       (identity && process->identity && identity != process->identity);
+}
+
+static void collect_mapping(void *context, const struct mapping_report *report)
+{
+	struct mapped_file *file = mapped_file_create(report, clock_ns(CLOCK_REALTIME));
+
+	/* The listing is not atomic, so it can overlap itself. */
+	mappings_remove(context, report->start, report->end);
+	mappings_insert(context, (struct mapping){ report->start, report->end, .file = file });
+}
+
+/* Mappings that an event will add must not be seen before it; all others are older than now. */
+static void adopt_mappings(struct processes *processes, struct tracked_process *process,
+			   mapping_list *current, const struct future *future, uint64_t now_ns)
+{
+	vec_for_each(later, &future->mappings)
+		mappings_remove(current, later->start, later->end);
+	vec_for_each(mapping, current) {
+		struct mapping_report piece = mapping->file->report;
+
+		piece.offset += mapping->start - piece.start;
+		piece.start = mapping->start;
+		piece.end = mapping->end;
+		map(processes, process, &piece, now_ns);
+	}
+}
+
+void processes_discover(struct processes *processes, struct tracked_process *process, uint32_t tid,
+			uint64_t identity, uint64_t now_ns)
+{
+	struct task_stat stat = { 0 };
+	mapping_list current = { 0 };
+
+	if (!procfs_stat(tid, &stat) || (!stat.end_code && identity))
+		tid = procfs_live_thread(process->pid);
+
+	AUTO_FREE char *executable = procfs_executable(tid);
+	bool is_read = procfs_mappings(tid, collect_mapping, &current) && procfs_stat(tid, &stat);
+	uint64_t found = process_identity(process->pid, stat.start_stack, stat.end_code);
+	struct future future = look_ahead(processes, process->pid);
+	bool is_same = is_read && !future.has_new_program && (!identity || identity == found);
+
+	/* What events told earlier can stand only if it is known to be of the same program run. */
+	if (process->identity != (is_same ? found : identity))
+		forget_program(processes, process);
+	if (is_same) {
+		if (!process->executable)
+			process->executable = take_pointer(executable);
+		if (!*process->name && (tid == process->pid || procfs_stat(process->pid, &stat)))
+			memcpy(process->name, stat.name, COMM_SIZE);
+		adopt_mappings(processes, process, &current, &future, now_ns);
+		process->identity = found;
+		process->complete_since_ns = MAX(now_ns, processes->blind_until_ns + 1);
+	}
+	mappings_clear(&current);
+	vec_free(&future.mappings);
+}
+
+static void inherit(struct tracked_process *child, const struct tracked_process *parent)
+{
+	memcpy(child->name, parent->name, COMM_SIZE);
+	child->parent_pid = parent->pid;
+	child->executable = parent->executable ? xstrdup(parent->executable) : NULL;
+	child->cgroup = parent->cgroup ? xstrdup(parent->cgroup) : NULL;
+	child->root = parent->root ? root_ref(parent->root) : NULL;
+	child->is_target = parent->is_target;
+	child->complete_since_ns = parent->complete_since_ns;
+	mappings_copy(&child->mappings, &parent->mappings, child->epoch);
+}
+
+static void apply_fork(struct processes *processes, const struct event *event)
+{
+	struct tracked_process *parent = processes_find(processes, event->parent_pid);
+	struct tracked_process *known = processes_find(processes, event->pid);
+
+	/* Our own child is a target already. */
+	if (known && known->awaits_exec)
+		return;
+	remove_pid(processes, event->pid);
+	if (processes->target == TARGET_ALL && (int32_t)event->parent_pid > 0)
+		parent = processes_target(processes, event->parent_pid);
+	if (!parent)
+		return;
+	/* The child may be gone before it can be read itself. */
+	if (parent->is_target && processes_is_doubtful(processes, parent, 0))
+		processes_discover(processes, parent, parent->pid, 0, event->time_ns);
+	inherit(find_or_add(processes, event->pid), parent);
+}
+
+static void note_exit(struct processes *processes, struct tracked_process *process,
+		      uint64_t time_ns)
+{
+	if (!process->exited_ns)
+		vec_push(&processes->exited, process->pid);
+	process->exited_ns = time_ns;
+}
+
+static void apply_blindness(struct processes *processes, const struct event *event)
+{
+	if (event->until_ns <= processes->blind_until_ns)
+		return;
+	processes->blind_until_ns = event->until_ns;
+	processes->may_have_missed_exits = true;
+}
+
+void processes_apply(struct processes *processes, const struct event *event)
+{
+	struct tracked_process *process = processes_find(processes, event->pid);
+
+	if (event->type == EVENT_BLIND)
+		apply_blindness(processes, event);
+	if (event->type == EVENT_FORK)
+		return apply_fork(processes, event);
+	/* Any process may yet join the cgroup, and after an exec its events say all there is. */
+	if (event->type == EVENT_EXEC && processes->target != TARGET_PIDS)
+		process = find_or_add(processes, event->pid);
+	if (!process)
+		return;
+
+	switch (event->type) {
+	case EVENT_EXEC:
+		forget_program(processes, process);
+		process->complete_since_ns = event->time_ns;
+		process->awaits_exec = false;
+		process->exited_ns = 0;
+		/* fall through */
+	case EVENT_RENAME:
+		strncpy(process->name, event->name, COMM_SIZE - 1);
+		break;
+	case EVENT_EXIT:
+		note_exit(processes, process, event->time_ns);
+		break;
+	case EVENT_MAP:
+		map(processes, process, &event->mapping, event->time_ns);
+		break;
+	case EVENT_UNMAP:
+		unmap(processes, process, event->mapping.start, event->mapping.end, true);
+		break;
+	default:
+		break;
+	}
+}
+
+static bool exists(uint32_t pid)
+{
+	return getpgid((pid_t)pid) >= 0 || errno != ESRCH;
+}
+
+void processes_reap(struct processes *processes, uint64_t now_ns)
+{
+	size_t kept = 0;
+
+	if (processes->may_have_missed_exits)
+		intmap_for_each(entry, &processes->by_pid)
+			if (!exists(entry->key))
+				note_exit(processes, entry->pointer, now_ns);
+	processes->may_have_missed_exits = false;
+
+	vec_for_each(pid, &processes->exited) {
+		struct tracked_process *process = processes_find(processes, *pid);
+
+		if (!process || !process->exited_ns)
+			continue;
+		/* It was gone a round ago, so all of its samples have been handled. */
+		if (now_ns - process->exited_ns >= EXIT_GRACE_NS && process->is_gone) {
+			remove_pid(processes, *pid);
+			continue;
+		}
+		process->is_gone = !exists(*pid);
+		processes->exited.items[kept++] = *pid;
+	}
+	processes->exited.count = kept;
+}

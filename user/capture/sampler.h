@@ -1,0 +1,38 @@
+/* The BPF programs and their maps, loaded. Nothing is pinned: all of it ends with the process. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "bpf/abi.h"
+#include "user/base/vec.h"
+
+struct sampler {
+	uint32_t cpu_count; /* Possible CPUs, online or not. */
+	uint32_t ring_size;
+	int sample_program;
+	int rings_map;
+	int arena_map;
+	struct layout_slot *layout_slots;
+	const volatile uint64_t *losses; /* For each CPU. */
+
+	int64_t clock_offset;
+	int naming_program;
+	int target_pids_map;
+	int target_cgroup_map;
+	VEC(int) descriptors;
+};
+
+struct sampler *sampler_load(struct sampler_settings settings);
+void sampler_destroy(struct sampler *sampler);
+
+/* For TARGET_PIDS. Its children are followed from now on. */
+int sampler_add_target(struct sampler *sampler, uint32_t pid);
+int sampler_set_cgroup(struct sampler *sampler, int directory_fd);
+
+/* The time on the clock that stamps samples. */
+uint64_t sampler_now(const struct sampler *sampler);
+
+/* "function" or "function [module]"; false if kallsyms has none. Any thread may call this. */
+bool sampler_name_kernel_address(const struct sampler *sampler, uint64_t address,
+				 char name[KERNEL_NAME_SIZE]);

@@ -1,0 +1,206 @@
+#include "user/capture/stacks.h"
+
+#include <sys/param.h>
+
+struct sample_in_hand {
+	struct stacks *stacks;
+	const struct sample_record *record;
+	const struct handover_record *handover; /* NULL if the kernel did the whole walk. */
+	struct tracked_process *process;
+	struct mapping *last_mapping;
+	bool has_generated_code;
+};
+
+void stacks_deinit(struct stacks *stacks)
+{
+	vec_free(&stacks->addresses);
+	vec_free(&stacks->copy.pieces);
+	vec_free(&stacks->frames);
+}
+
+static void unpack(struct sample_in_hand *hand, struct cursor records)
+{
+	struct stacks *stacks = hand->stacks;
+
+	stacks->addresses.count = stacks->copy.pieces.count = 0;
+	while (cursor_left(&records)) {
+		size_t size = cursor_le64(&records);
+		const void *record = cursor_take(&records, size);
+		const struct stack_record *piece = record;
+		const struct sample_record *sample = record;
+
+		if (piece->header.type == RECORD_STACK) {
+			vec_push(&stacks->copy.pieces,
+				 (struct stack_piece){ piece->address, size - sizeof(*piece),
+						       (const uint8_t *)(piece + 1) });
+		} else if (piece->header.type == RECORD_HANDOVER) {
+			hand->handover = record;
+		} else {
+			hand->record = sample;
+			vec_append(&stacks->addresses, sample + 1,
+				   (size - sizeof(*sample)) / sizeof(uint64_t));
+		}
+	}
+}
+
+static struct mapping *opened_mapping_at(struct sample_in_hand *hand, uint64_t pc)
+{
+	struct mapping *mapping = hand->last_mapping;
+
+	if (mapping && mapping->start <= pc && pc < mapping->end)
+		return mapping;
+	mapping = hand->last_mapping = mappings_find(&hand->process->mappings, pc);
+	if (!mapping)
+		return NULL;
+	opener_open(hand->stacks->opener, hand->process, hand->record->tid, mapping->file);
+	if (mapping->file->binary)
+		mapping->file->binary->used_ns = hand->record->time_ns;
+	return mapping;
+}
+
+static enum walk_status locate(void *context, uint64_t pc, struct code_place *place)
+{
+	struct sample_in_hand *hand = context;
+	struct mapping *mapping = opened_mapping_at(hand, pc);
+
+	if (!mapping)
+		return WALK_NO_MAPPING;
+
+	struct binary *binary = mapping->file->binary;
+
+	if (!mapping->is_published)
+		processes_layout_changed(hand->stacks->opener->processes, hand->process);
+	*place = (struct code_place){ binary ? &binary->table : NULL, pc - mapping->file->bias };
+	return binary && !binary->image ? WALK_NO_FILE : WALK_GOES_ON;
+}
+
+static enum walk_status finish(struct sample_in_hand *hand)
+{
+	struct stacks *stacks = hand->stacks;
+	const struct handover_record *handover = hand->handover;
+	size_t kernel_depth = hand->record->kernel_depth;
+	struct unfinished_walk walk = {
+		.frame = handover->next,
+		.stack = &stacks->copy,
+		.max_depth = kernel_depth + stacks->max_depth,
+		.locate = locate,
+		.context = hand,
+	};
+
+	if (hand->record->status == WALK_NEEDS_ALL_REGISTERS)
+		stacks->addresses.count = kernel_depth;
+	if (stacks->addresses.count == kernel_depth) {
+		walk.frame = first_frame(handover->saved);
+		walk.saved = handover->saved;
+	}
+	if (hand->record->status == WALK_NEEDS_TABLE)
+		processes_want_published(stacks->opener->processes, hand->process);
+	return finish_walk(&walk, &stacks->addresses);
+}
+
+/* Epochs wrap around. */
+static bool is_later_epoch(uint32_t epoch, uint32_t than)
+{
+	return (int32_t)(epoch - than) > 0;
+}
+
+/*
+ * The kernel may have unwound a frame by a layout that was out of date. That frame's address is
+ * right, as it came from the frame before; the ones after it are not.
+ */
+static enum walk_status check_kernel_walk(struct sample_in_hand *hand)
+{
+	address_vec *addresses = &hand->stacks->addresses;
+
+	if (!hand->record->epoch || hand->record->epoch == hand->process->epoch)
+		return WALK_GOES_ON;
+	for (size_t i = hand->record->kernel_depth; i < addresses->count; i++) {
+		const struct mapping *mapping =
+			mappings_find(&hand->process->mappings, addresses->items[i]);
+
+		if (!mapping || is_later_epoch(mapping->epoch, hand->record->epoch)) {
+			addresses->count = i + 1;
+			return WALK_STALE_TABLE;
+		}
+	}
+	return WALK_GOES_ON;
+}
+
+static void place_kernel_frames(struct sample_in_hand *hand)
+{
+	struct stacks *stacks = hand->stacks;
+
+	for (size_t i = 0; i < hand->record->kernel_depth; i++)
+		vec_push(&stacks->frames, (struct raw_frame){ stacks->addresses.items[i] - (i > 0),
+							      .kind = RAW_KERNEL });
+}
+
+static void place_user_frames(struct sample_in_hand *hand, enum walk_status *status)
+{
+	struct stacks *stacks = hand->stacks;
+
+	for (size_t i = hand->record->kernel_depth; i < stacks->addresses.count; i++) {
+		uint64_t pc = stacks->addresses.items[i];
+		const struct mapping *mapping = opened_mapping_at(hand, pc);
+
+		/* A return address that points at no code is no frame: the walk went wrong. */
+		if (!mapping) {
+			if (i == hand->record->kernel_depth)
+				vec_push(&stacks->frames,
+					 (struct raw_frame){ .kind = RAW_UNMAPPED });
+			if (*status != WALK_32_BIT && *status != WALK_STALE_TABLE)
+				*status = WALK_NO_MAPPING;
+			return;
+		}
+
+		const struct mapped_file *file = mapping->file;
+
+		hand->has_generated_code |= !file->binary;
+		vec_push(&stacks->frames,
+			 (struct raw_frame){ pc - file->bias, file->binary,
+					     file->binary ? RAW_IN_BINARY : RAW_GENERATED });
+	}
+}
+
+/* A walk in the kernel vouches for the layout that it used, whatever events were missed. */
+static void resolve_doubt(struct sample_in_hand *hand)
+{
+	struct processes *processes = hand->stacks->opener->processes;
+	struct tracked_process *process = hand->process;
+	uint64_t identity = hand->handover ? hand->handover->identity : 0;
+
+	if ((identity || !process->complete_since_ns) &&
+	    processes_is_doubtful(processes, process, identity))
+		processes_discover(processes, process, hand->record->tid, identity,
+				   hand->record->time_ns);
+	else if (identity)
+		process->identity = identity;
+}
+
+bool stacks_complete(struct stacks *stacks, const struct event *event, struct raw_sample *sample)
+{
+	struct sample_in_hand hand = { .stacks = stacks };
+
+	unpack(&hand, event->records);
+	hand.process = processes_target(stacks->opener->processes, event->pid);
+	if (!hand.record || hand.process->awaits_exec)
+		return false;
+	resolve_doubt(&hand);
+
+	enum walk_status status = check_kernel_walk(&hand);
+
+	if (status == WALK_GOES_ON)
+		status = hand.handover ? finish(&hand) : hand.record->status;
+	stacks->frames.count = 0;
+	place_kernel_frames(&hand);
+	place_user_frames(&hand, &status);
+	*sample = (struct raw_sample){
+		.origin = origin_for_sample(stacks->opener, stacks->cgroups, hand.process,
+					    hand.record, hand.has_generated_code),
+		.tid = hand.record->tid,
+		.depth = stacks->frames.count,
+		.status = status,
+	};
+	memcpy(sample->comm, hand.record->comm, COMM_SIZE - 1);
+	return true;
+}

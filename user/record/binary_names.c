@@ -1,0 +1,220 @@
+#include "user/record/binary_names.h"
+
+#include <inttypes.h>
+#include <sha2.h>
+#include <sys/param.h>
+
+#include "user/base/text.h"
+
+enum {
+	HASHED_END_SIZE = 4096,
+	CONTENT_HASH_DIGITS = 32,
+};
+
+struct binary_names {
+	struct symbol_file *symbols;
+	uint64_t used_batch;
+	uint64_t checked_batch;
+
+	uint64_t generation;
+	module_id module;
+	/* To a count, and above it the frame itself if there is one, else its place in `chains`. */
+	struct intmap by_address;
+	frame_list chains;
+};
+
+void binary_namer_init(struct binary_namer *namer, struct naming *naming,
+		       const struct symbolizer_options *options)
+{
+	*namer =
+		(struct binary_namer){ .naming = naming, .symbolizer = symbolizer_create(options) };
+}
+
+void binary_namer_deinit(struct binary_namer *namer)
+{
+	while (namer->named.count)
+		binary_namer_drop(namer, *vec_last(&namer->named));
+	vec_free(&namer->named);
+	symbolizer_destroy(namer->symbolizer);
+}
+
+/* OpenTelemetry's identity for a file: SHA-256 of its first and last 4 KiB and its length. */
+static string_id content_hash(struct catalog *catalog, struct cursor file)
+{
+	size_t size = cursor_left(&file);
+	size_t end_size = MIN(size, HASHED_END_SIZE);
+	char digits[SHA256_DIGEST_STRING_LENGTH];
+	uint8_t length[sizeof(uint64_t)];
+	SHA2_CTX hash;
+
+	store_be64(length, size);
+	SHA256Init(&hash);
+	SHA256Update(&hash, file.at, end_size);
+	SHA256Update(&hash, file.end - end_size, end_size);
+	SHA256Update(&hash, length, sizeof(length));
+	return catalog_add_bytes(catalog, SHA256End(&hash, digits), CONTENT_HASH_DIGITS);
+}
+
+static module_id module_of(struct catalog *catalog, const struct binary *binary)
+{
+	struct module module = { .path = catalog_add_string(catalog, binary->path) };
+
+	if (binary->image) {
+		image_code_extent(binary->image, &module.start, &module.end, &module.offset);
+		module.build_id = catalog_add_string(catalog, image_build_id(binary->image));
+		module.content_hash = content_hash(catalog, image_bytes(binary->image));
+	}
+	return catalog_add_module(catalog, &module);
+}
+
+static struct binary_names *names_of(struct binary_namer *namer, struct binary *binary)
+{
+	struct binary_names *names = binary->names;
+
+	if (!names) {
+		names = binary->names = xcalloc(1, sizeof(*names));
+		if (binary->image)
+			names->symbols = symbol_file_create(namer->symbolizer, binary->image,
+							    binary->path, binary->root);
+		vec_push(&namer->named, binary);
+	}
+	if (names->generation != namer->naming->generation) {
+		intmap_free(&names->by_address);
+		vec_free(&names->chains);
+		names->module = module_of(namer->naming->catalog, binary);
+		names->generation = namer->naming->generation;
+	}
+	names->used_batch = namer->naming->batch;
+	return names;
+}
+
+void binary_namer_drop(struct binary_namer *namer, struct binary *binary)
+{
+	struct binary_names *names = take_pointer(binary->names);
+
+	if (!names)
+		return;
+	if (names->symbols)
+		symbol_file_destroy(names->symbols);
+	intmap_free(&names->by_address);
+	vec_free(&names->chains);
+	free(names);
+
+	size_t index = namer->named.count - 1;
+
+	while (namer->named.items[index] != binary)
+		index--;
+	vec_remove(&namer->named, index);
+}
+
+static size_t look_up(struct binary_namer *namer, const struct raw_frame *raw,
+		      const struct source_frame **found)
+{
+	struct binary_names *names = raw->binary->names;
+
+	if (!names->symbols)
+		return 0;
+	if (names->checked_batch != namer->naming->batch && !binary_is_intact(raw->binary))
+		findings_add_note(
+			namer->naming->findings,
+			"%s was overwritten in place, so some of its frames have no names",
+			raw->binary->path);
+	names->checked_batch = namer->naming->batch;
+	return image_is_damaged(raw->binary->image)
+		       ? 0
+		       : symbol_file_lookup(names->symbols, raw->address, found);
+}
+
+static enum frame_kind kind_of(enum source_language language)
+{
+	if (language == LANGUAGE_GO)
+		return FRAME_GO;
+	return language == LANGUAGE_HASKELL ? FRAME_HASKELL : FRAME_NATIVE;
+}
+
+/* Named after the start of its function, so that one function stays one box. */
+static frame_id nameless_frame(struct catalog *catalog, const struct raw_frame *raw)
+{
+	const struct binary *binary = raw->binary;
+	AUTO_FREE char *name = xasprintf("%s+0x%" PRIx64, path_base(binary->path),
+					 unwind_table_function_start(&binary->table, raw->address));
+
+	return catalog_add_frame(catalog,
+				 &(struct frame){ .address = raw->address,
+						  .name = catalog_add_string(catalog, name),
+						  .module = binary->names->module });
+}
+
+static uint64_t name_address(struct binary_namer *namer, const struct raw_frame *raw)
+{
+	struct catalog *catalog = namer->naming->catalog;
+	struct binary_names *names = raw->binary->names;
+	const struct source_frame *found = NULL;
+	size_t count = look_up(namer, raw, &found);
+	uint64_t first = names->chains.count;
+
+	if (!count)
+		return (uint64_t)nameless_frame(catalog, raw) << 32 | 1;
+	for (size_t i = 0; i < count; i++) {
+		struct frame frame = {
+			.address = raw->address,
+			.name = catalog_add_string(catalog, found[i].name),
+			.file = catalog_add_string(catalog, found[i].file),
+			.line = found[i].line,
+			.column = found[i].column,
+			.module = names->module,
+			.kind = kind_of(found[i].language),
+			.inlined = i + 1 < count,
+		};
+
+		vec_push(&names->chains, catalog_add_frame(catalog, &frame));
+	}
+	if (count == 1)
+		first = names->chains.items[--names->chains.count];
+	return first << 32 | count;
+}
+
+void binary_namer_add(struct binary_namer *namer, const struct raw_frame *raw, frame_list *frames)
+{
+	struct binary_names *names = names_of(namer, raw->binary);
+	uint64_t known = intmap_get(&names->by_address, raw->address);
+
+	if (!known) {
+		known = name_address(namer, raw);
+		intmap_put(&names->by_address, raw->address, known);
+	}
+	if ((uint32_t)known == 1)
+		vec_push(frames, known >> 32);
+	else
+		vec_append(frames, &names->chains.items[known >> 32], (uint32_t)known);
+}
+
+static size_t memory_of(const struct binary_names *names)
+{
+	return (names->symbols ? symbol_file_memory(names->symbols) : 0) +
+	       names->by_address.capacity * sizeof(struct intmap_entry) +
+	       names->chains.capacity * sizeof(frame_id);
+}
+
+static int most_recent_first(const void *left, const void *right)
+{
+	return COMPARE((*(struct binary *const *)right)->names->used_batch,
+		       (*(struct binary *const *)left)->names->used_batch);
+}
+
+void binary_namer_trim(struct binary_namer *namer, size_t budget)
+{
+	size_t total = 0;
+
+	vec_for_each(binary, &namer->named)
+		total += memory_of((*binary)->names);
+	if (total <= budget)
+		return;
+	vec_sort(&namer->named, most_recent_first);
+	while (total > budget) {
+		struct binary *oldest = *vec_last(&namer->named);
+
+		total -= memory_of(oldest->names);
+		binary_namer_drop(namer, oldest);
+	}
+}

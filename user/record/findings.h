@@ -1,0 +1,36 @@
+/* What a recording has to say about its own quality. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "user/base/interner.h"
+#include "user/capture/outbox.h"
+
+struct cut_count {
+	enum walk_status reason;
+	const char *place; /* The file to blame, or the like; may be empty. */
+	uint64_t count;
+};
+
+/* All zeroes is no findings. The atomic counts may be read while the recording runs. */
+struct findings {
+	atomic_uint_least64_t samples;
+	atomic_uint_least64_t lost[LOSS_REASON_COUNT];
+	uint64_t cut;
+	VEC(struct cut_count) cuts;
+	struct interner cut_keys;
+	struct interner notes;
+};
+
+void findings_deinit(struct findings *findings);
+
+void findings_add_cut(struct findings *findings, enum walk_status reason, const char *place);
+/* A note that is given again is kept once. */
+PRINTF_LIKE(2) void findings_add_note(struct findings *findings, const char *format, ...);
+
+uint64_t findings_lost(const struct findings *findings);
+/* The word for it in a recording. */
+const char *loss_reason_name(enum loss_reason reason);
+
+/* Prints the share of whole stacks, what was cut and lost and why, and the notes. */
+void findings_print(struct findings *findings, FILE *out);

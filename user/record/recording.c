@@ -1,0 +1,299 @@
+#include "user/record/recording.h"
+
+#include <inttypes.h>
+#include <malloc.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/param.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <sys/utsname.h>
+
+#include "user/base/clock.h"
+#include "user/capture/requirements.h"
+#include "user/record/namer.h"
+
+/* Each wake-up costs tens of microseconds, which at a low rate is most of the profiler's time. */
+#define FLUSH_INTERVAL_NS (700 * NS_PER_MS)
+#define TIDY_INTERVAL_NS (2 * NS_PER_SECOND)
+
+enum {
+	EXIT_PATIENCE_MS = 500, /* For a command that got the same Ctrl-C. */
+	DRAINING_NICENESS = -10,
+	MMAP_THRESHOLD = 128 << 10,
+};
+
+/* How --max-memory is shared out, in sixteenths. The rest is for rings and processes. */
+enum {
+	NAMES_SHARE = 7,
+	TABLES_SHARE = 3,
+	CATALOG_SHARE = 1,
+	OUTBOX_SHARE = 2,
+};
+
+struct session {
+	struct recording *recording;
+	struct outbox outbox;
+	struct capture *capture;
+	struct namer *namer;
+	uint64_t started_ns;
+};
+
+static atomic_bool should_hurry;
+
+static size_t share(const struct recording *recording, unsigned int sixteenths)
+{
+	return recording->options.max_memory / 16 * sixteenths;
+}
+
+static sigset_t ending_signals(void)
+{
+	struct sigaction hangup;
+	sigset_t signals;
+
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGINT);
+	sigaddset(&signals, SIGTERM);
+	if (!sigaction(SIGHUP, NULL, &hangup) && hangup.sa_handler != SIG_IGN) /* As under nohup. */
+		sigaddset(&signals, SIGHUP);
+	return signals;
+}
+
+/* After the command has been forked, which must inherit none of this. */
+static void tune_process(void)
+{
+	struct rlimit files;
+
+	if (!getrlimit(RLIMIT_NOFILE, &files)) {
+		files.rlim_cur = files.rlim_max;
+		setrlimit(RLIMIT_NOFILE, &files);
+	}
+	/* A fixed threshold makes large buffers go back to the system as they are freed. */
+	mallopt(M_MMAP_THRESHOLD, MMAP_THRESHOLD);
+}
+
+int recording_open(struct recording *recording, const struct recording_options *options)
+{
+	struct recording_options *own = &recording->options;
+
+	*recording =
+		(struct recording){ .options = *options, .target.cgroup_fd = -1, .signal_fd = -1 };
+	if (!own->frequency)
+		own->frequency =
+			own->target.command ? DEFAULT_COMMAND_FREQUENCY : DEFAULT_FREQUENCY;
+	if (!own->max_depth)
+		own->max_depth = DEFAULT_MAX_DEPTH;
+	if (!own->max_memory)
+		own->max_memory = DEFAULT_MAX_MEMORY;
+	if (require_kernel() || require_privileges() || require_btf() || require_own_procfs() ||
+	    require_frequency(own->frequency) || target_open(&recording->target, &own->target))
+		return -1;
+	tune_process();
+
+	sigset_t signals = ending_signals();
+
+	pthread_sigmask(SIG_BLOCK, &signals, NULL);
+	recording->signal_fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
+	return recording->signal_fd < 0 ? fail_errno("cannot watch for signals") : 0;
+}
+
+void recording_close(struct recording *recording)
+{
+	close_at(&recording->signal_fd);
+	target_close(&recording->target);
+	findings_deinit(&recording->findings);
+}
+
+static int start_capture(struct session *session)
+{
+	const struct recording *recording = session->recording;
+	const struct target *target = &recording->target;
+	struct capture_options options = {
+		.target = target->kind,
+		.pids = target->pids.items,
+		.pid_count = target->pids.count,
+		.pids_await_exec = target->launch.pid,
+		.cgroup_fd = target->cgroup_fd,
+		.frequency = recording->options.frequency,
+		.max_depth = recording->options.max_depth,
+		.kernel_frames = !recording->options.no_kernel,
+		.table_budget = share(recording, TABLES_SHARE),
+	};
+
+	session->capture = capture_start(&options, &session->outbox);
+	session->started_ns = monotonic_ns();
+	return session->capture ? 0 : -1;
+}
+
+static int start_naming(struct session *session, struct catalog *catalog, struct sink *sink)
+{
+	struct recording *recording = session->recording;
+	const struct target *target = &recording->target;
+	struct utsname host;
+
+	uname(&host);
+
+	struct stream_info info = {
+		.kind = PROFILE_CPU,
+		.period_ns = NS_PER_SECOND / recording->options.frequency,
+		.start_ns = capture_start_ns(session->capture),
+		.pid = target->pids.count == 1 ? target->pids.items[0] : 0,
+		.host = host.nodename,
+		.arguments = target->arguments.items,
+	};
+	struct namer_options options = {
+		.outbox = &session->outbox,
+		.sampler = capture_sampler(session->capture),
+		.catalog = catalog,
+		.sink = sink,
+		.findings = &recording->findings,
+		.debug_dirs = recording->options.debug_dirs,
+		.names_budget = share(recording, NAMES_SHARE),
+		.catalog_budget = share(recording, CATALOG_SHARE),
+		.should_hurry = &should_hurry,
+	};
+
+	if (sink_begin(sink, &info) || sink_flush(sink))
+		return -1;
+	session->namer = namer_start(&options);
+	return session->namer ? 0 : -1;
+}
+
+static void show_progress(const struct session *session, uint64_t now_ns)
+{
+	const struct findings *findings = &session->recording->findings;
+	uint64_t seconds = (now_ns - session->started_ns) / NS_PER_SECOND;
+
+	fprintf(stderr,
+		"\r\033[Krecording %" PRIu64 ":%02" PRIu64 ", %" PRIu64 " samples, %" PRIu64
+		" lost; Ctrl-C ends it",
+		seconds / 60, seconds % 60, (uint64_t)findings->samples, findings_lost(findings));
+}
+
+static bool take_signal(struct recording *recording)
+{
+	struct signalfd_siginfo signal;
+	bool has_come = read(recording->signal_fd, &signal, sizeof(signal)) > 0;
+
+	recording->was_interrupted |= has_come;
+	return has_come;
+}
+
+/* False if the recording is over. */
+static bool wait_until(struct session *session, uint64_t deadline_ns)
+{
+	struct recording *recording = session->recording;
+	struct target *target = &recording->target;
+	struct pollfd watched[] = {
+		{ .fd = capture_fd(session->capture), .events = POLLIN },
+		{ .fd = recording->signal_fd, .events = POLLIN },
+		{ .fd = target->exit_fds.count ? *vec_last(&target->exit_fds) : -1,
+		  .events = POLLIN },
+	};
+	uint64_t now_ns = monotonic_ns();
+
+	poll(watched, ARRAY_SIZE(watched),
+	     deadline_ns > now_ns ? (int)howmany(deadline_ns - now_ns, NS_PER_MS) : 0);
+	return !(watched[1].revents && take_signal(recording)) &&
+	       !(watched[2].revents && target_has_exited(target, 0)) &&
+	       !namer_has_failed(session->namer);
+}
+
+static void drain_until_over(struct session *session)
+{
+	const struct recording_options *options = &session->recording->options;
+	uint64_t end_ns =
+		options->duration_ns ? session->started_ns + options->duration_ns : UINT64_MAX;
+	uint64_t flush_ns = session->started_ns + FLUSH_INTERVAL_NS;
+	uint64_t tidy_ns = session->started_ns + TIDY_INTERVAL_NS;
+	uint64_t wake_ns = flush_ns;
+
+	/* The files of a short-lived process must be opened while it is still there. */
+	setpriority(PRIO_PROCESS, gettid(), MIN(getpriority(PRIO_PROCESS, 0), DRAINING_NICENESS));
+	while (wait_until(session, MIN(wake_ns, end_ns)) && monotonic_ns() < end_ns) {
+		bool has_more = capture_drain(session->capture);
+		uint64_t now_ns = monotonic_ns();
+		bool is_flush_due = now_ns >= flush_ns;
+
+		if (now_ns >= tidy_ns) {
+			capture_tidy(session->capture);
+			tidy_ns = now_ns + TIDY_INTERVAL_NS;
+		}
+		if (is_flush_due)
+			flush_ns = now_ns + FLUSH_INTERVAL_NS;
+		if (is_flush_due && options->shows_progress)
+			show_progress(session, now_ns);
+		outbox_deliver(&session->outbox, is_flush_due);
+		wake_ns = has_more ? now_ns + NS_PER_MS : flush_ns;
+	}
+	if (options->shows_progress)
+		fputs("\r\033[K", stderr);
+}
+
+static void hurry(int signal)
+{
+	should_hurry = true;
+}
+
+/* While the last samples are written, one more signal abandons downloads and the next one kills. */
+static void let_signals_through(struct recording *recording)
+{
+	struct sigaction action = { .sa_handler = hurry, .sa_flags = SA_RESETHAND | SA_RESTART };
+	sigset_t signals = ending_signals();
+
+	while (take_signal(recording))
+		continue;
+	for (int number = 1; number < SIGRTMIN; number++)
+		if (sigismember(&signals, number))
+			sigaction(number, &action, NULL);
+	pthread_sigmask(SIG_UNBLOCK, &signals, NULL);
+}
+
+static void collect_command(struct recording *recording)
+{
+	struct launch *launch = &recording->target.launch;
+
+	target_has_exited(&recording->target, recording->was_interrupted ? EXIT_PATIENCE_MS : 0);
+	recording->command_status = launch_status(launch);
+	if (recording->command_status >= 0)
+		return;
+	recording->command_status = 0;
+	findings_add_note(&recording->findings, "%s is still running, as process %d", launch->name,
+			  launch->pid);
+}
+
+static int record(struct session *session, struct catalog *catalog, struct sink *sink)
+{
+	struct recording *recording = session->recording;
+	struct launch *launch = &recording->target.launch;
+
+	/* A command that cannot run must not cost an earlier recording its file. */
+	if (launch->pid && (recording->command_status = launch_release(launch)))
+		return 0;
+	if (start_naming(session, catalog, sink))
+		return -1;
+	recording->has_run = true;
+	drain_until_over(session);
+	capture_stop(session->capture);
+	recording->length_ns = monotonic_ns() - session->started_ns;
+	outbox_close(&session->outbox);
+	let_signals_through(recording);
+	if (namer_finish(session->namer) || sink_end(sink))
+		return -1;
+	if (launch->pid)
+		collect_command(recording);
+	return 0;
+}
+
+int recording_run(struct recording *recording, struct catalog *catalog, struct sink *sink)
+{
+	struct session session = { .recording = recording };
+
+	outbox_init(&session.outbox, share(recording, OUTBOX_SHARE));
+
+	int result = start_capture(&session) ? -1 : record(&session, catalog, sink);
+
+	capture_destroy(session.capture);
+	outbox_deinit(&session.outbox);
+	return result;
+}

@@ -1,0 +1,48 @@
+/* One recording, from the checks before it to the end of its sink. */
+#pragma once
+
+#include "user/model/sink.h"
+#include "user/record/findings.h"
+#include "user/record/target.h"
+
+enum {
+	DEFAULT_FREQUENCY = 99,
+	DEFAULT_COMMAND_FREQUENCY = 999,
+	DEFAULT_MAX_DEPTH = 4096,
+	DEEPEST_STACK = 65536,
+	DEFAULT_MAX_MEMORY = 256 << 20,
+	SMALLEST_MAX_MEMORY = 32 << 20,
+};
+
+struct recording_options {
+	struct target_request target;
+	uint32_t frequency; /* These three are 0 for their defaults. */
+	uint32_t max_depth;
+	uint64_t max_memory;
+	uint64_t duration_ns; /* 0 is until a signal or the target's exit. */
+	bool no_kernel;
+	const char *const *debug_dirs;
+	bool shows_progress;
+};
+
+struct recording {
+	struct recording_options options;
+	struct target target;
+	struct findings findings;
+	uint64_t length_ns;
+	int command_status; /* Of a command that has exited; otherwise 0. */
+	bool has_run;
+	bool was_interrupted;
+	int signal_fd;
+};
+
+/*
+ * Checks the machine and the target, and blocks the signals that end a recording. Call it before
+ * any thread is started. On failure, too, the recording must be closed.
+ */
+int recording_open(struct recording *recording, const struct recording_options *options);
+void recording_close(struct recording *recording);
+
+/* Takes the sink from its beginning to its end. Another thread uses it and the catalog meanwhile.
+ */
+int recording_run(struct recording *recording, struct catalog *catalog, struct sink *sink);
