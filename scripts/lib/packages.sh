@@ -15,11 +15,11 @@ test_packages=(
 	g++ lld mold llvm musl-tools dwz debuginfod libc6-dbg
 	redis-server redis-tools xz-utils perl openssl
 	ghc ghc-prof libghc-ghc-events-dev shellcheck pandoc
-	tmux zsh zstd man-db chromium chromium-driver python3-selenium
+	time tmux zsh zstd man-db chromium chromium-driver python3-selenium
 	go:golang-go rustc:rustc node:nodejs javac:default-jdk-headless npm:npm
 )
 
-lint_packages=('clang-format-14|clang-format' clang-tidy shellcheck python3-venv libcmocka-dev)
+lint_packages=('clang-format-14|clang-format' clang-tidy shellcheck python3-venv libcmocka-dev npm:npm)
 
 fuzz_packages=(libclang-rt-dev llvm xz-utils)
 

@@ -135,7 +135,8 @@ class Graph {
     const height = Math.min(clientHeight, byId("extent").offsetHeight);
     const context = fitCanvas(this.canvas, clientWidth, height);
     const rowAt = (y) => Math.floor(y / ROW_HEIGHT);
-    const { placed, slivers } = this.place(clientWidth, rowAt(scrollTop), rowAt(scrollTop + height));
+    const rows = [rowAt(scrollTop), rowAt(scrollTop + height)];
+    const { placed, slivers } = this.place(clientWidth, ...rows);
     const topOf = (box) => box.depth * ROW_HEIGHT - scrollTop;
     this.placed = placed;
     this.canvas.style.height = `${height}px`;
@@ -147,24 +148,25 @@ class Graph {
 
     const colourOf = this.painter();
     const matchColour = themeColour("--match");
+    const pageTextColour = themeColour("--text");
     const characterWidth = context.measureText("m").width;
     for (const { box, x, width } of placed) {
       const isMatch = this.matches?.[box.function.id];
       const isFaded = box.depth < this.zoom.depth || (this.matches && !isMatch);
       const room = Math.floor((width - 7) / characterWidth);
-      context.globalAlpha = isFaded ? 0.55 : 1;
+      context.globalAlpha = isFaded ? 0.38 : 1;
       context.fillStyle = isMatch ? matchColour : colourOf(box);
       context.fillRect(x, topOf(box), width > 3 ? width - 1 : width, ROW_HEIGHT - 1);
       context.globalAlpha = 1;
       if (room >= 3) {
-        context.fillStyle = BOX_TEXT_COLOUR;
+        context.fillStyle = isFaded ? pageTextColour : BOX_TEXT_COLOUR;
         context.fillText(shorten(box.function.name, room), x + 4, topOf(box) + 13, width - 7);
       }
     }
 
     const marked = placed.find(({ box }) => box === this.cursor);
     if (marked) {
-      context.strokeStyle = themeColour("--text");
+      context.strokeStyle = pageTextColour;
       context.lineWidth = 1.5;
       context.strokeRect(marked.x + 1, topOf(marked.box) + 1, marked.width - 3, ROW_HEIGHT - 3);
     }
@@ -184,7 +186,8 @@ class Graph {
     }
     if (other) {
       const [before, after] = box.shares;
-      figures.push(`${percent(before, 1)} → ${percent(after, 1)} (${signedPoints(after - before)})`);
+      const change = signedPoints(after - before);
+      figures.push(`${percent(before, 1)} → ${percent(after, 1)} (${change})`);
     }
     return figures.join(" · ");
   }

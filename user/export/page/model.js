@@ -33,7 +33,8 @@ class Weights {
   describe(weight) {
     const { unitIsSample, unitNs } = this.side;
     const samples = `${weight.toLocaleString("en")} sample${weight === 1 ? "" : "s"}`;
-    return [unitIsSample && samples, unitNs && duration(weight * unitNs)].filter(Boolean).join(", ");
+    const time = duration(weight * unitNs);
+    return [unitIsSample && samples, unitNs && time].filter(Boolean).join(", ");
   }
 }
 

@@ -35,7 +35,7 @@ function changeColumn(title, value) {
 }
 
 function textColumn(title, className, value) {
-  const cell = (text) => Object.assign(make("td", className, shorten(text, 120)), { title: text });
+  const cell = (text) => Object.assign(make("td", className, shorten(text, 64)), { title: text });
   return { title, className, value, cell, isText: true };
 }
 
@@ -56,7 +56,7 @@ class Panel {
       shareColumn("Self", ({ row }) => this.view.shown.share(this.sums.self[row])),
       shareColumn("Total", ({ row }) => this.view.shown.share(this.sums.total[row])),
       textColumn("Function", "", ({ name }) => name),
-      textColumn("Module", "module", ({ module }) => baseName(module)),
+      textColumn("Module", "module", ({ module, shade }) => baseName(module) || `[${shade}]`),
     ];
     this.order = { column: this.columns[0], sign: -1 };
     for (const column of this.columns) {

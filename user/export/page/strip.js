@@ -9,13 +9,14 @@ class Strip {
     this.canvas = byId("strip");
     this.count = data.slots.length;
     this.range = null;
+    this.isPressed = false;
     this.weights = [];
     this.matched = null;
     byId("time").hidden = this.count < 2;
     byId("duration").textContent = duration(this.count * data.slotNs);
     this.canvas.addEventListener("pointerdown", (event) => this.press(event));
     this.canvas.addEventListener("pointermove", (event) => this.drag(event));
-    this.canvas.addEventListener("pointerup", () => this.select(this.range));
+    this.canvas.addEventListener("pointerup", () => this.release());
     this.canvas.addEventListener("keydown", (event) => this.step(event));
     new ResizeObserver(() => this.draw()).observe(this.canvas);
   }
@@ -35,15 +36,21 @@ class Strip {
 
   press(event) {
     this.canvas.setPointerCapture(event.pointerId);
+    this.isPressed = true;
     this.anchor = this.slotAt(event);
     this.range = null;
   }
 
   drag(event) {
-    if (this.canvas.hasPointerCapture(event.pointerId)) {
+    if (this.isPressed) {
       this.range = this.spanTo(this.slotAt(event));
       this.draw();
     }
+  }
+
+  release() {
+    this.isPressed = false;
+    this.select(this.range);
   }
 
   step(event) {
