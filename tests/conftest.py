@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from support import examples
+from support.cli import Cli
 from support.names import Symbolizer
 
 REPOSITORY = Path(__file__).resolve().parent.parent
@@ -43,3 +45,18 @@ def pytest_runtest_makereport():
     if report.skipped and os.environ.get("CI"):
         report.outcome = "failed"
         report.longrepr = f"skipped in CI: {report.longrepr}"
+
+
+@pytest.fixture(scope="session")
+def cli(stackprof):
+    return Cli(stackprof)
+
+
+@pytest.fixture
+def service_log(tmp_path):
+    return examples.service().save(tmp_path / "service.eventlog")
+
+
+@pytest.fixture
+def hostile_log(tmp_path):
+    return examples.hostile().save(tmp_path / "hostile.eventlog")

@@ -9,6 +9,7 @@ PERIOD_NS = 10_000_000
 CARRIER_ID = 0x5350424600000000
 END_MARKER = b"\xff\xff"
 VARIABLE = 0xFFFF
+CHUNK_ENTRIES = 2000
 SIZES = {18: 14, 32: 8, 43: 16, 168: 8, 900: 3} | dict.fromkeys(
     (30, 44, 161, 167, 169, 181, 901), VARIABLE
 )
@@ -145,7 +146,10 @@ class Recording:
         self.events.append(carrier(self.time, "proc", pid=pid, comm=process, container=container))
         for _ in range(count):
             self.events.append(carrier(self.time, "sample", pid=pid, comm=thread, **keys))
-            self.events.append(chunk(self.time, entries, thread=tid or pid))
+            for start in range(0, max(len(entries), 1), CHUNK_ENTRIES):
+                part = entries[start : start + CHUNK_ENTRIES]
+                last = start + CHUNK_ENTRIES >= len(entries)
+                self.events.append(chunk(self.time, part, thread=tid or pid, last=last))
             self.time += self.period_ns or PERIOD_NS
         return self
 
