@@ -1,0 +1,62 @@
+# shellcheck shell=dash
+# Runs inside a guest. Each scenario leaves NAME.jsonl, NAME.log and NAME.status in /out.
+[ "$0" = /script ] || exit 1 # It takes CPUs offline, so it must not run anywhere else.
+
+start_recording() {
+	scenario=$1
+	stackprof-bpf -a -F 199 -o "/tmp/$scenario.eventlog" 2>"/out/$scenario.log" &
+	profiler=$!
+	while [ -d "/proc/$profiler/fdinfo" ] && ! find "/proc/$profiler/fd" -type l -exec readlink {} \; |
+		grep -q perf_event; do
+		sleep 0.2
+	done
+	sleep 1
+}
+
+stop_recording() {
+	kill "$profiler"
+	wait "$profiler"
+	echo $? >"/out/$scenario.status"
+	stackprof-bpf convert "/tmp/$scenario.eventlog" -o "/out/$scenario.jsonl" 2>>"/out/$scenario.log"
+}
+
+run_for() {
+	seconds=$1
+	shift
+	"$@" &
+	sleep "$seconds"
+	kill $!
+	wait $! 2>/dev/null
+}
+
+set_second_cpu() {
+	echo "$1" >/sys/devices/system/cpu/cpu1/online
+}
+
+busy sort &
+started_earlier=$!
+start_recording host
+for work in clock read signal bpf; do
+	run_for 2 busy "$work"
+done
+stop_recording
+kill "$started_earlier"
+
+set_second_cpu 0
+start_recording hotplug
+set_second_cpu 1
+run_for 3 taskset -c 1 busy plugged-in
+set_second_cpu 0
+run_for 1 busy unplugged
+set_second_cpu 1
+run_for 3 taskset -c 1 busy plugged-again
+stop_recording
+
+echo 2 >/proc/sys/kernel/kptr_restrict
+start_recording hidden
+run_for 2 busy read
+run_for 2 busy bpf
+stop_recording
+
+stackprof-bpf doctor >/out/doctor.log 2>&1
+echo $? >/out/doctor.status

@@ -1,0 +1,89 @@
+"""Whole-host recordings on other kernels and processors; scenarios.sh makes them."""
+
+import json
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+HERE = Path(__file__).resolve().parent
+MACHINES = {
+    "amd64-6.1": "-O2 -g",
+    "amd64-6.12": "-O2 -g",
+    "arm64-6.1": "-O2 -g -mbranch-protection=pac-ret",
+}
+
+
+@pytest.fixture(scope="module", params=MACHINES)
+def results(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp(request.param)
+    command = [HERE.parent.parent / "scripts/guest", "-o", folder, request.param]
+    subprocess.run(
+        [*command, HERE / "scenarios.sh", HERE / "busy.c"],
+        env={**os.environ, "GUEST_CFLAGS": MACHINES[request.param]},
+        check=True,
+    )
+    return folder
+
+
+def log_of(results, scenario):
+    log = (results / f"{scenario}.log").read_text()
+    assert (results / f"{scenario}.status").read_text() == "0\n", log
+    return log
+
+
+def samples_of(results, scenario, comm):
+    log = log_of(results, scenario)
+    samples = map(json.loads, (results / f"{scenario}.jsonl").read_text().splitlines())
+    chosen = [sample for sample in samples if sample["comm"] == comm]
+    assert len(chosen) >= 20, log
+    return chosen
+
+
+def assert_share(samples, pattern, least):
+    """`pattern` is matched against each stack, root first, with ";" between frames."""
+    stacks = [";".join(f["name"] for f in reversed(sample["frames"])) for sample in samples]
+    others = [stack for stack in stacks if not re.fullmatch(pattern, stack)]
+    assert len(others) <= (1 - least) * len(stacks), "\n".join(sorted(set(others))[:10])
+
+
+WHOLE = r"_start;[^;]+;[^;]+;main;outer;middle"
+
+
+@pytest.mark.parametrize(
+    ("comm", "leaf"),
+    [
+        ("sort", r";qsort.*;compare(;.*)?"),
+        ("clock", r";clock_gettime;.+"),
+        ("read", r";read;.*;vfs_read;.+"),
+        ("signal", r";raise;.*;on_signal(;.*)?"),
+        ("bpf", r";syscall;.*;bpf_prog_\w*counting(;.*)?"),
+    ],
+)
+def test_stacks_are_whole_and_named(results, comm, leaf):
+    samples = samples_of(results, "host", comm)
+    assert_share(samples, WHOLE + "(;.*)?", 0.95)
+    assert_share(samples, WHOLE + leaf, 0.3)
+
+
+@pytest.mark.parametrize(
+    ("comm", "cpu"), [("plugged-in", 1), ("unplugged", 0), ("plugged-again", 1)]
+)
+def test_cpus_come_and_go(results, comm, cpu):
+    samples = samples_of(results, "hotplug", comm)
+    assert {sample["cpu"] for sample in samples} == {cpu}
+    assert_share(samples, WHOLE + "(;.*)?", 0.9)
+
+
+@pytest.mark.parametrize("comm", ["read", "bpf"])
+def test_hidden_kernel_addresses(results, comm):
+    samples = samples_of(results, "hidden", comm)
+    assert_share(samples, WHOLE + "(;.*)?", 0.95)
+    assert "kptr_restrict" in log_of(results, "hidden")
+    assert not re.search("ffff[0-9a-f]{12}", json.dumps(samples))
+
+
+def test_doctor_finds_the_machine_fit(results):
+    assert "BTF" in log_of(results, "doctor")
