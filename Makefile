@@ -79,6 +79,11 @@ $(FUZZERS): %: %.o $(LIBRARY)
 
 install: $(PROGRAM)
 	install -D -m 755 $(PROGRAM) $(DESTDIR)$(PREFIX)/bin/stackprof-bpf
+	install -D -m 644 docs/stackprof-bpf.1 $(DESTDIR)$(PREFIX)/share/man/man1/stackprof-bpf.1
+	install -D -m 644 scripts/completion/stackprof-bpf.bash \
+		$(DESTDIR)$(PREFIX)/share/bash-completion/completions/stackprof-bpf
+	install -D -m 644 scripts/completion/_stackprof-bpf \
+		$(DESTDIR)$(PREFIX)/share/zsh/site-functions/_stackprof-bpf
 
 clean:
 	$(RM) -r $(BUILD)

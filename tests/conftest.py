@@ -6,8 +6,9 @@ from pathlib import Path
 import pytest
 
 from support import examples
-from support.cli import Cli
+from support.cli import Cli, require
 from support.names import Symbolizer
+from support.terminal import Terminal
 
 REPOSITORY = Path(__file__).resolve().parent.parent
 
@@ -60,3 +61,11 @@ def service_log(tmp_path):
 @pytest.fixture
 def hostile_log(tmp_path):
     return examples.hostile().save(tmp_path / "hostile.eventlog")
+
+
+@pytest.fixture
+def terminal(tmp_path):
+    require("tmux")
+    terminal = Terminal(tmp_path)
+    yield terminal
+    terminal.tmux("kill-server")

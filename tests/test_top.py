@@ -1,52 +1,13 @@
 """top, in tmux."""
 
-import re
-import shlex
+import os
 import socket
 import subprocess
 
 import pytest
 
 from support import eventlog as e
-from support.cli import require, wait_until
-
-
-class Terminal:
-    def __init__(self, folder):
-        self.folder = folder
-
-    def tmux(self, *arguments):
-        command = ["tmux", "-u", "-f", "/dev/null", "-S", "tmux", *arguments]
-        return subprocess.check_output(command, cwd=self.folder, text=True)
-
-    def start(self, *command):
-        """The shell then says whether the terminal was left as it was found."""
-        script = (
-            f"before=$(stty -g); echo shell text; {shlex.join(map(str, command))}; status=$?; "
-            '[ "$before" = "$(stty -g)" ] && echo "restored, status $status"; read line'
-        )
-        self.tmux("new-session", "-d", "-x", "100", "-y", "24", "sh", "-c", script)
-
-    def screen(self):
-        return re.sub(" +", " ", self.tmux("capture-pane", "-p"))
-
-    def expect(self, pattern, absent=None):
-        def is_there():
-            text = self.screen()
-            return re.search(pattern, text) and not (absent and absent in text)
-
-        wait_until(is_there, self.screen)
-
-    def press(self, *keys):
-        self.tmux("send-keys", *keys)
-
-
-@pytest.fixture
-def terminal(tmp_path):
-    require("tmux")
-    terminal = Terminal(tmp_path)
-    yield terminal
-    terminal.tmux("kill-server")
+from support.cli import wait_until
 
 
 @pytest.fixture
@@ -128,3 +89,16 @@ def test_a_bad_file_fails_on_an_untouched_terminal(terminal, stackprof):
 
 def test_without_a_terminal_it_points_to_report(cli, service_log):
     assert "'report'" in cli.error("top", service_log)
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
+@pytest.mark.parametrize("key", ["q", "C-c"])
+def test_a_live_process_is_shown_until_the_user_quits(terminal, stackprof, key):
+    with subprocess.Popen(["sh", "-c", "while :; do :; done"]) as busy:
+        try:
+            terminal.start(stackprof, "top", "-p", busy.pid, "--by", "process")
+            terminal.expect(rf"\[live\][\s\S]*100.00% \d+ sh \[{busy.pid}\]")
+            terminal.press(key)
+            terminal.expect(rf"sh \[{busy.pid}\][\s\S]*restored, status 0")
+        finally:
+            busy.kill()

@@ -74,7 +74,7 @@ static int take_option(const struct parser *parser, int code, const char *word)
 	bool is_mistake = code == '?' || code == ':';
 	const struct binding *binding = find_binding(parser, is_mistake ? optopt : code);
 
-	if (!binding && optopt && strncmp(word, "--", 2) != 0)
+	if (!binding && optopt)
 		return usage_error(parser->command, "unknown option -%c", optopt);
 	if (!binding)
 		return usage_error(parser->command, "unknown or ambiguous option %s", word);

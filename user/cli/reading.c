@@ -47,7 +47,7 @@ static void on_signal(int number)
 	reading_stop();
 }
 
-static bool should_stop(void)
+bool reading_is_stopped(void)
 {
 	return is_stopped;
 }
@@ -142,7 +142,7 @@ static int report_findings(struct playback *playback, const char *name, uint64_t
 void reading_init(struct reading *reading)
 {
 	*reading = (struct reading){
-		.playback = { .should_stop = should_stop, .on_findings = report_findings },
+		.playback = { .should_stop = reading_is_stopped, .on_findings = report_findings },
 	};
 	catalog_init(&reading->catalog);
 }
@@ -212,10 +212,9 @@ int reading_run(struct reading *reading, char *const *locations, size_t count, s
 	}
 	playback->locations = locations;
 	playback->count = count;
-	if (!reading->held_warnings) {
-		catch_signals();
-		playback->on_progress = isatty(STDERR_FILENO) ? show_progress : NULL;
-	}
+	playback->on_progress =
+		isatty(STDERR_FILENO) && !reading->held_warnings ? show_progress : NULL;
+	catch_signals();
 
 	int result = playback_run(playback, &reading->catalog, chain);
 

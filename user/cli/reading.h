@@ -39,3 +39,4 @@ int reading_run(struct reading *reading, char *const *locations, size_t count, s
 
 /* Ends a reading from another thread, as Ctrl-C would. */
 void reading_stop(void);
+bool reading_is_stopped(void);

@@ -20,7 +20,7 @@ enum {
 struct top {
 	struct history history;
 	struct top_screen screen;
-	void (*on_quit)(void);
+	struct top_settings settings;
 	struct sink opener;
 	FILE *keyboard; /* Standard input may be the recording. */
 	SCREEN *curses;
@@ -62,9 +62,10 @@ static void *run_screen(void *argument)
 		if (has_changed)
 			top_screen_draw(&top->screen);
 		has_changed = false;
-		if (!handle_keys(top, &has_changed)) {
+		if (!handle_keys(top, &has_changed) ||
+		    (top->settings.is_interrupted && top->settings.is_interrupted())) {
 			top->was_quit = true;
-			top->on_quit();
+			top->settings.on_quit();
 			break;
 		}
 	}
@@ -95,7 +96,7 @@ static int open_screen(struct sink *sink, const struct stream_info *info)
 	top->curses = newterm(NULL, stdout, top->keyboard);
 	if (!top->curses)
 		return fail("this kind of terminal is unknown; set TERM, to xterm for example");
-	raw();
+	cbreak();
 	noecho();
 	curs_set(0);
 	keypad(stdscr, TRUE);
@@ -132,7 +133,7 @@ struct top *top_create(const struct top_settings *settings, const struct catalog
 	top->screen.history = &top->history;
 	top->screen.query.key = settings->key;
 	top->screen.order = settings->order;
-	top->on_quit = settings->on_quit;
+	top->settings = *settings;
 	top->keyboard = keyboard;
 	top->opener = (struct sink){
 		.begin = open_screen,

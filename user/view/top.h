@@ -12,6 +12,8 @@ struct top_settings {
 	uint64_t window_ns;
 	/* Called from the screen's own thread when the user quits. It should stop the source. */
 	void (*on_quit)(void);
+	/* If given, asked often whether a signal has come, which also counts as quitting. */
+	bool (*is_interrupted)(void);
 };
 
 struct top;

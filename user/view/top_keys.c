@@ -1,5 +1,4 @@
 #include <curses.h>
-#include <signal.h>
 #include <sys/param.h>
 
 #include "user/base/text.h"
@@ -147,12 +146,10 @@ static void change_view(struct top_screen *screen, int key)
 
 bool top_screen_press(struct top_screen *screen, int key)
 {
-	if (key == CONTROL('C') || (key == 'q' && !screen->is_typing_filter))
+	if (key == 'q' && !screen->is_typing_filter)
 		return false;
 	if (key == KEY_RESIZE || key == CONTROL('L'))
 		clearok(curscr, TRUE);
-	else if (key == CONTROL('Z'))
-		kill(0, SIGTSTP);
 	else if (screen->shows_help)
 		screen->shows_help = false;
 	else if (screen->is_typing_filter)
