@@ -26,7 +26,7 @@ static long send_stack_page(__u64 index, struct walk_context *context)
 
 static __always_inline void hand_over(struct walk *walk, const __u64 *saved, __u64 identity)
 {
-	void *ring = bpf_map_lookup_elem(&rings, &walk->cpu);
+	void *ring = ring_of(walk->cpu);
 	struct walk_context context = { walk };
 
 	if (!ring)

@@ -17,6 +17,11 @@ struct {
 	__array(values, struct ring);
 } rings SEC(".maps");
 
+static __always_inline void *ring_of(__u32 cpu)
+{
+	return bpf_map_lookup_elem(&rings, &cpu);
+}
+
 /* For each CPU, the samples that its ring had no room for. */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);

@@ -17,9 +17,10 @@ static __always_inline struct upid *number_at_level(struct pid *pid, unsigned in
 SEC("syscall")
 int learn_namespace(__u64 *kernel_time_ns)
 {
-	struct pid *pid = bpf_get_current_task_btf()->thread_pid;
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct pid *pid = BPF_CORE_READ(task, thread_pid);
 
-	own_level = pid->level;
+	own_level = task->thread_pid->level;
 
 	struct upid *number = number_at_level(pid, own_level);
 
@@ -34,10 +35,11 @@ static __always_inline __u32 visible_tid(struct task_struct *task)
 	if (settings.in_host_pid_namespace)
 		return task->pid;
 
-	struct pid *pid = task->thread_pid;
+	/* Read as a plain number, since the verifier allows no indexing of a typed pointer. */
+	struct pid *pid = BPF_CORE_READ(task, thread_pid);
 	struct upid *number = number_at_level(pid, own_level);
 
-	if (pid->level < own_level || BPF_CORE_READ(number, ns) != own_namespace)
+	if (task->thread_pid->level < own_level || BPF_CORE_READ(number, ns) != own_namespace)
 		return 0;
 	return BPF_CORE_READ(number, nr);
 }

@@ -65,6 +65,13 @@ struct {
 	__type(value, struct walk);
 } walks SEC(".maps");
 
+static __always_inline struct walk *this_cpu_walk(void)
+{
+	__u32 zero = 0;
+
+	return bpf_map_lookup_elem(&walks, &zero);
+}
+
 struct walk_context {
 	struct walk *walk;
 	struct rule_cache *cache;
@@ -135,7 +142,7 @@ static __always_inline __u64 stack_thread_pointer(const struct stack *stack)
 static __always_inline void send(struct walk *walk, struct record_header *header,
 				 enum record_type type, __u64 size, __u64 flags)
 {
-	void *ring = bpf_map_lookup_elem(&rings, &walk->cpu);
+	void *ring = ring_of(walk->cpu);
 
 	header->type = type;
 	header->serial = walk->record.header.serial;

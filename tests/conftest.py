@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from support.recording import Profiler
+
 from support import examples
 from support.cli import Cli, require
 from support.names import Symbolizer
@@ -69,3 +71,7 @@ def terminal(tmp_path):
     terminal = Terminal(tmp_path)
     yield terminal
     terminal.tmux("kill-server")
+def profiler(stackprof, tmp_path):
+    if os.geteuid() != 0:
+        pytest.skip("sampling needs root")
+    return Profiler(stackprof, tmp_path)
