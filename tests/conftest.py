@@ -71,6 +71,9 @@ def terminal(tmp_path):
     terminal = Terminal(tmp_path)
     yield terminal
     terminal.tmux("kill-server")
+
+
+@pytest.fixture
 def profiler(stackprof, tmp_path):
     if os.geteuid() != 0:
         pytest.skip("sampling needs root")
