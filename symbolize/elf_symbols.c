@@ -181,6 +181,10 @@ static bool is_better_alias(const struct elf_symbol *a, const struct elf_symbol 
 	int order = COMPARE(a->type != STT_FUNC, b->type != STT_FUNC);
 
 	order = order ?: COMPARE(a->binding == STB_LOCAL, b->binding == STB_LOCAL);
+	/* The vDSO's plain aliases would look like the libc functions that call them. */
+	order = order
+			?: COMPARE(!starts_with(a->name, "__vdso_"),
+				   !starts_with(b->name, "__vdso_"));
 	order = order ?: COMPARE(strspn(a->name, "_"), strspn(b->name, "_"));
 	order = order ?: COMPARE(strcspn(a->name, "@"), strcspn(b->name, "@"));
 	return (order ?: strcmp(a->name, b->name)) < 0;

@@ -148,6 +148,11 @@ static void look_up_ipe(struct symbol_file *file, uint64_t address, bool is_info
 				  span.line, span.column, LANGUAGE_HASKELL });
 }
 
+static bool is_vdso(const struct symbol_file *file)
+{
+	return !strcmp(file->origin.path, "[vdso]");
+}
+
 /* What would give names to the functions that have none, or NULL. */
 static const char *advice_on_names(struct symbol_file *file)
 {
@@ -155,7 +160,7 @@ static const char *advice_on_names(struct symbol_file *file)
 		return "some Haskell modules have no names; build the libraries with -finfo-table-map too";
 	if (file->is_from_ghc)
 		return "some Haskell functions have no names; build with -finfo-table-map (GHC 9.2 and later), or with -g and do not strip";
-	if (native_names_are_complete(native_names_of(file)))
+	if (native_names_are_complete(native_names_of(file)) || is_vdso(file))
 		return NULL;
 	if (file->go.function_count)
 		return "its C functions have no names; build without -ldflags=-s";
@@ -222,7 +227,7 @@ void symbol_file_describe(struct symbol_file *file, const char **source, const c
 	*source = native_names_source(native);
 	if (file->origin.first_note)
 		*advice = file->origin.first_note;
-	else if (!native_names_have_lines(native))
+	else if (!native_names_have_lines(native) && !is_vdso(file))
 		*advice =
 			advice_on_names(file)
 				?: "for lines and inlined calls, build with -g or install its debug package";
