@@ -114,7 +114,7 @@ static inline int64_t cursor_sleb(struct cursor *cursor)
 static inline const char *cursor_string(struct cursor *cursor)
 {
 	const char *text = (const char *)cursor->at;
-	const char *nul = cursor_left(cursor) ? memchr(text, 0, cursor_left(cursor)) : NULL;
+	const char *nul = text ? memchr(text, 0, cursor_left(cursor)) : NULL;
 
 	if (!nul) {
 		cursor_fail(cursor);
