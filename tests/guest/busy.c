@@ -34,7 +34,7 @@ static int load_counting_program(void)
 	const struct bpf_insn code[] = {
 		{ .code = BPF_ALU64 | BPF_MOV },
 		{ .code = BPF_ALU64 | BPF_ADD, .imm = 1 },
-		{ .code = BPF_JMP | BPF_JLT, .off = -2, .imm = 4000 },
+		{ .code = BPF_JMP | BPF_JLT, .off = -2, .imm = 400 },
 		{ .code = BPF_JMP | BPF_EXIT },
 	};
 	union bpf_attr load;
@@ -56,7 +56,7 @@ static long run_program(int fd)
 	run.test.prog_fd = fd;
 	run.test.data_in = (unsigned long)numbers;
 	run.test.data_size_in = 64;
-	run.test.repeat = 1000;
+	run.test.repeat = 10000;
 	return syscall(SYS_bpf, BPF_PROG_TEST_RUN, &run, sizeof(run));
 }
 
