@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import pty
 import resource
 import signal
 import socket
@@ -55,6 +56,19 @@ def test_an_interrupt_ends_a_stream_and_keeps_what_came(stackprof, tmp_path):
             assert b'"name":"f"' in reader.stdout.readline()
             reader.send_signal(signal.SIGINT)
             assert reader.wait(60) == 0
+
+
+def test_progress_is_shown_on_a_terminal(stackprof):
+    ours, theirs = pty.openpty()
+    command = [stackprof, "convert", "-", "-o", "/dev/null"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=theirs, bufsize=0) as converter:
+        os.close(theirs)
+        converter.stdin.write(header() + Recording().add("f", 3).take())
+        shown = b""
+        while b"3 samples" not in shown:
+            shown += os.read(ours, 4096)
+    os.close(ours)
+    assert shown.startswith(b"\rReading")
 
 
 @pytest.mark.parametrize(

@@ -22,6 +22,7 @@ struct track {
 	uint64_t time_ns; /* Of the sample or loss in hand. */
 	uint64_t samples;
 	uint64_t released_ns;
+	struct reader_findings findings;
 };
 
 struct player {
@@ -92,6 +93,12 @@ static int feed(struct player *player, struct track *track)
 	return 0;
 }
 
+static void close_track(struct track *track)
+{
+	eventlog_reader_destroy(take_pointer(track->reader));
+	input_close(&track->input);
+}
+
 static int advance(struct player *player, struct track *track)
 {
 	while ((track->step = eventlog_reader_next(track->reader)) == READ_NOTHING)
@@ -103,6 +110,11 @@ static int advance(struct player *player, struct track *track)
 		track->time_ns = eventlog_reader_loss(track->reader)->time_ns;
 	else
 		track->time_ns = UINT64_MAX;
+	if (track->step == READ_END) {
+		track->findings = eventlog_reader_findings(track->reader);
+		track->findings.is_cut &= !player->stopped_ns;
+		close_track(track);
+	}
 	return track->step == READ_FAILED ? blame(track) : 0;
 }
 
@@ -199,13 +211,10 @@ static int play(struct player *player, struct catalog *catalog)
 			return -1;
 	if (merge(player))
 		return -1;
-	vec_for_each(track, &player->tracks) {
-		struct reader_findings findings = eventlog_reader_findings(track->reader);
-
-		findings.is_cut &= !player->stopped_ns;
-		if (playback->on_findings(playback, track->input.name, track->samples, &findings))
+	vec_for_each(track, &player->tracks)
+		if (playback->on_findings(playback, track->input.name, track->samples,
+					  &track->findings))
 			return -1;
-	}
 	return sink_end(player->sink);
 }
 
@@ -214,10 +223,8 @@ int playback_run(struct playback *playback, struct catalog *catalog, struct sink
 	struct player player = { .playback = playback, .sink = sink, .ticked_ns = monotonic_ns() };
 	int result = play(&player, catalog);
 
-	vec_for_each(track, &player.tracks) {
-		eventlog_reader_destroy(track->reader);
-		input_close(&track->input);
-	}
+	vec_for_each(track, &player.tracks)
+		close_track(track);
 	vec_free(&player.tracks);
 	return result;
 }

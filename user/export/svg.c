@@ -19,6 +19,9 @@ enum {
 	TEXT_INSET = 3,
 	BOXES_PER_PIXEL = 2,
 	SHORTEST_LABEL = 3,
+	/* A tower narrower than this, in pixels, does not make the picture any taller. */
+	NARROWEST_TOWER = 3,
+	FEWEST_ROWS = 8,
 	/* No viewer copes with a taller picture. */
 	MAX_ROWS = 2000,
 };
@@ -172,7 +175,11 @@ static void lay_out(struct picture *picture, const struct profile *profile,
 	picture->walk = call_tree_walk(tree, picture->weights,
 				       picture->weights[0] / GRAPH_WIDTH / BOXES_PER_PIXEL);
 	picture->full_change = LEAST_FULL_CHANGE;
+	picture->rows = FEWEST_ROWS;
 	vec_for_each(visit, &picture->walk) {
+		if (visit->node &&
+		    share(picture->weights, visit->node) * GRAPH_WIDTH / 100 < NARROWEST_TOWER)
+			continue;
 		picture->rows = MAX(picture->rows, MIN(visit->depth + 1, MAX_ROWS));
 		picture->is_cropped |= visit->depth >= MAX_ROWS;
 		if (baseline)
@@ -189,7 +196,7 @@ int svg_draw(const struct profile *profile, const struct profile *baseline, stru
 	lay_out(&picture, profile, baseline);
 	put_header(&picture, &profile->totals, baseline ? &baseline->totals : NULL);
 	vec_for_each(visit, &picture.walk) {
-		if (visit->depth < MAX_ROWS)
+		if (visit->depth < picture.rows)
 			put_box(&picture, visit);
 		result = outfile_drain(file);
 		if (result)
