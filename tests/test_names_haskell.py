@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from support import eventlog
 from support.names import HASKELL, SOURCES, addresses_of, run, symbols
 
 FIB = "^Main_zdwfib_info$"
@@ -50,9 +51,9 @@ def test_a_stripped_program_is_recognised(symbolizer, stackprof):
     assert "-finfo-table-map" not in symbolizer.ask("-s", stackprof)[1]
 
 
-def logged_entries(eventlog):
+def logged_entries(path):
     """The provenance events (type 169) that the runtime wrote, found by their module's name."""
-    data = eventlog.read_bytes()
+    data = path.read_bytes()
     start = 0
     while (start := data.find(b"\x00\xa9", start + 1)) > 0:
         size, entry_id = struct.unpack_from(">HQ", data.ljust(start + 20), start + 10)
@@ -104,3 +105,15 @@ if has_provenance_maps():
         assert [line.rstrip(":").split("\t") for line in lines] == [
             [*fields[:3], fields[3].rstrip(":")] for fields in logged.values()
         ]
+
+    def test_a_log_is_named_alike_by_its_own_entries_and_by_the_binary(cli, folder):
+        inside, outside = folder
+        in_ghc_root(f"cd {inside}; ghc -O -finfo-table-map -rtsopts Fib.hs -o fib; ./fib +RTS -l")
+        ids = list(dict(logged_entries(outside / "fib.eventlog")))
+        sample = eventlog.chunk(1, [eventlog.entry(1, each) for each in ids])
+        own = (outside / "fib.eventlog").read_bytes()[:-2] + sample + eventlog.END_MARKER
+        [by_log] = cli.samples("-", "--dialect=b", input=own)
+        bare = eventlog.log(sample)
+        [by_binary] = cli.samples("-", "--dialect=b", "--binary", outside / "fib", input=bare)
+        assert by_log["frames"] == by_binary["frames"]
+        assert ("Main:fib", 7) in {(frame["name"], frame.get("line")) for frame in by_log["frames"]}

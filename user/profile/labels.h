@@ -20,7 +20,7 @@ struct labels {
 };
 
 void labels_free(struct labels *labels);
-uint32_t labels_add(struct labels *labels, frame_id frame);
+uint32_t labels_add(struct labels *labels, frame_id id);
 
 static inline uint32_t label_of(struct labels *labels, frame_id frame)
 {
