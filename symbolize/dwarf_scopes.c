@@ -14,6 +14,7 @@ struct walk {
 	struct code_extent split_piece;
 	const void *furthest;
 	size_t ranges_left;
+	uint64_t discarded_end;
 	/* GHC gives a function only its first block's range, and lists the others inside it. */
 	bool blocks_extend_functions;
 };
@@ -33,6 +34,8 @@ static uint64_t add_ranges(struct walk *walk, struct range_map *map, Dwarf_Die *
 			start += walk->split_piece.start;
 			end += walk->split_piece.start;
 		}
+		if (!start && end > walk->discarded_end)
+			walk->discarded_end = end;
 		if (start <= 1 || start < walk->code.start || end > walk->code.end || start >= end)
 			continue;
 		first = first ?: start;
@@ -41,13 +44,12 @@ static uint64_t add_ranges(struct walk *walk, struct range_map *map, Dwarf_Die *
 	return first;
 }
 
-uint64_t add_code_ranges(struct range_map *map, Dwarf_Die *die, struct code_extent code,
-			 uint64_t value)
+void add_code_ranges(struct range_map *map, Dwarf_Die *die, struct code_extent code, uint64_t value)
 {
 	struct walk walk = { .code = code };
 
 	walk.ranges_left = map->ranges.count < MAX_RANGES ? MAX_RANGES - map->ranges.count : 0;
-	return add_ranges(&walk, map, die, value);
+	add_ranges(&walk, map, die, value);
 }
 
 static uint32_t add_scope(struct walk *walk, Dwarf_Die *die, uint32_t caller)
@@ -114,14 +116,21 @@ static int walk_children(struct walk *walk, Dwarf_Die *parent, uint32_t enclosin
 int dwarf_scopes_index(struct dwarf_scopes *index, Dwarf_Die *unit, struct code_extent code,
 		       struct code_extent split_piece)
 {
-	struct walk walk = { index,	 code,	     split_piece,
-			     unit->addr, MAX_RANGES, dwarf_srclang(unit) == DW_LANG_Haskell };
+	struct walk walk = {
+		.index = index,
+		.code = code,
+		.split_piece = split_piece,
+		.furthest = unit->addr,
+		.ranges_left = MAX_RANGES,
+		.blocks_extend_functions = dwarf_srclang(unit) == DW_LANG_Haskell,
+	};
 
 	if (walk_children(&walk, unit, NO_SCOPE, 0)) {
 		dwarf_scopes_free(index);
 		return -1;
 	}
 	range_map_finish(&index->by_address);
+	index->discarded_end = walk.discarded_end;
 	return 0;
 }
 

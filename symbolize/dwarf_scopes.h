@@ -19,6 +19,8 @@ struct scope {
 struct dwarf_scopes {
 	VEC(struct scope) scopes;
 	struct range_map by_address;
+	/* Below this, the unit's line table is mixed with the rows of discarded functions. */
+	uint64_t discarded_end;
 };
 
 /* Functions that the linker discarded keep their DWARF, at zero or outside the code. */
@@ -27,9 +29,9 @@ struct code_extent {
 	uint64_t end;
 };
 
-/* Adds those ranges of `die` that are real code, and returns the start of the first; else zero. */
-uint64_t add_code_ranges(struct range_map *map, Dwarf_Die *die, struct code_extent code,
-			 uint64_t value);
+/* Adds those ranges of `die` that are real code. */
+void add_code_ranges(struct range_map *map, Dwarf_Die *die, struct code_extent code,
+		     uint64_t value);
 
 /*
  * For a split unit that is one piece of code, `split_piece` is that piece; otherwise it is

@@ -231,7 +231,7 @@ static struct source_frame position_at(struct unit *unit, uint64_t address, stru
 	int line = 0;
 	int column = 0;
 
-	if (!row)
+	if (!row || address < unit->scopes.discarded_end)
 		return (struct source_frame){ 0 };
 	dwarf_lineno(row, &line);
 	dwarf_linecol(row, &column);

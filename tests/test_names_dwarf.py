@@ -150,3 +150,14 @@ def test_rust_names_have_no_hash(symbolizer, tmp_path, flags):
     }
     assert {chain[-1] for chain in found} == {"shapes::geometry::Square::total"}
     assert any("shapes::geometry::Square::area" in chain for chain in found)
+
+
+def test_a_discarded_function_lends_its_lines_to_no_other(symbolizer, tmp_path):
+    """Its rows stay in the line table, from address zero up over the code that was kept."""
+    unused = "void unused(void) {\n" + "sink++;\n" * 3000 + "}\n"
+    (tmp_path / "both.c").write_text(f'#include "{WORK}"\n{unused}')
+    flags = ["-g", "-pie", "-ffunction-sections", "-Wl,--gc-sections,-z,noseparate-code"]
+    program = build(tmp_path / "both", *flags, sources=["both.c"])
+    stacks = symbolizer.stacks(program, addresses_of(program, "^leaf"))
+    assert INLINED_CHAIN in chains(stacks)
+    assert {stack[0].file for stack in stacks} <= {str(WORK), ""}
