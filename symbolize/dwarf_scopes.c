@@ -3,17 +3,14 @@
 #include <dwarf.h>
 
 enum {
-	MAX_DEPTH = 512,
-	/* Entries may share one long list, so the file's size is no bound on a unit's ranges. */
-	MAX_RANGES = 1 << 22,
+	MAX_DEPTH = 512
 };
 
 struct walk {
 	struct dwarf_scopes *index;
-	struct code_extent code;
+	struct range_filter *filter;
 	struct code_extent split_piece;
 	const void *furthest;
-	size_t ranges_left;
 	uint64_t discarded_end;
 	/* GHC gives a function only its first block's range, and lists the others inside it. */
 	bool blocks_extend_functions;
@@ -24,19 +21,21 @@ static uint64_t add_ranges(struct walk *walk, struct range_map *map, Dwarf_Die *
 	/* libdw does not know a lone split unit's base address, to which its lists are relative. */
 	uint64_t piece_size = walk->split_piece.end - walk->split_piece.start;
 	bool is_relative = piece_size && dwarf_hasattr(die, DW_AT_ranges);
+	struct range_filter *filter = walk->filter;
 	uint64_t first = 0;
 	Dwarf_Addr base, start, end;
 
 	for (ptrdiff_t next = 0;
-	     walk->ranges_left && (next = dwarf_ranges(die, next, &base, &start, &end)) > 0;
-	     walk->ranges_left--) {
+	     filter->ranges_left && (next = dwarf_ranges(die, next, &base, &start, &end)) > 0;
+	     filter->ranges_left--) {
 		if (is_relative && !base && end <= piece_size) {
 			start += walk->split_piece.start;
 			end += walk->split_piece.start;
 		}
 		if (!start && end > walk->discarded_end)
 			walk->discarded_end = end;
-		if (start <= 1 || start < walk->code.start || end > walk->code.end || start >= end)
+		if (start <= 1 || start < filter->code.start || end > filter->code.end ||
+		    start >= end)
 			continue;
 		first = first ?: start;
 		range_map_add(map, start, end, value);
@@ -44,12 +43,10 @@ static uint64_t add_ranges(struct walk *walk, struct range_map *map, Dwarf_Die *
 	return first;
 }
 
-void add_code_ranges(struct range_map *map, Dwarf_Die *die, struct code_extent code, uint64_t value)
+void add_code_ranges(struct range_map *map, Dwarf_Die *die, struct range_filter *filter,
+		     uint64_t value)
 {
-	struct walk walk = { .code = code };
-
-	walk.ranges_left = map->ranges.count < MAX_RANGES ? MAX_RANGES - map->ranges.count : 0;
-	add_ranges(&walk, map, die, value);
+	add_ranges(&(struct walk){ .filter = filter }, map, die, value);
 }
 
 static uint32_t add_scope(struct walk *walk, Dwarf_Die *die, uint32_t caller)
@@ -99,6 +96,8 @@ static int walk_children(struct walk *walk, Dwarf_Die *parent, uint32_t enclosin
 		/* A sibling link that led back would have us walk a subtree again and again. */
 		if ((const void *)die.addr <= walk->furthest)
 			return fail("its entries overlap");
+		if (!walk->filter->ranges_left)
+			return fail("it has more address ranges than its size allows");
 		walk->furthest = die.addr;
 		if (tag == DW_TAG_subprogram)
 			scope = add_scope(walk, &die, NO_SCOPE);
@@ -113,15 +112,15 @@ static int walk_children(struct walk *walk, Dwarf_Die *parent, uint32_t enclosin
 	return status < 0 ? fail("libdw says \"%s\"", dwarf_errmsg(-1)) : 0;
 }
 
-int dwarf_scopes_index(struct dwarf_scopes *index, Dwarf_Die *unit, struct code_extent code,
+int dwarf_scopes_index(struct dwarf_scopes *index, Dwarf_Die *unit, struct range_filter *filter,
 		       struct code_extent split_piece)
 {
 	struct walk walk = {
 		.index = index,
-		.code = code,
+		.filter = filter,
 		.split_piece = split_piece,
 		.furthest = unit->addr,
-		.ranges_left = MAX_RANGES,
+
 		.blocks_extend_functions = dwarf_srclang(unit) == DW_LANG_Haskell,
 	};
 

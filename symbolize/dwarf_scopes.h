@@ -23,21 +23,27 @@ struct dwarf_scopes {
 	uint64_t discarded_end;
 };
 
-/* Functions that the linker discarded keep their DWARF, at zero or outside the code. */
 struct code_extent {
 	uint64_t start;
 	uint64_t end;
 };
 
+struct range_filter {
+	/* Functions that the linker discarded keep their DWARF, at zero or outside the code. */
+	struct code_extent code;
+	/* Entries may share one long list, so without a count the work could be quadratic. */
+	size_t ranges_left;
+};
+
 /* Adds those ranges of `die` that are real code. */
-void add_code_ranges(struct range_map *map, Dwarf_Die *die, struct code_extent code,
+void add_code_ranges(struct range_map *map, Dwarf_Die *die, struct range_filter *filter,
 		     uint64_t value);
 
 /*
  * For a split unit that is one piece of code, `split_piece` is that piece; otherwise it is
  * empty. Fails if the tree is corrupt, and then holds nothing.
  */
-int dwarf_scopes_index(struct dwarf_scopes *index, Dwarf_Die *unit, struct code_extent code,
+int dwarf_scopes_index(struct dwarf_scopes *index, Dwarf_Die *unit, struct range_filter *filter,
 		       struct code_extent split_piece);
 void dwarf_scopes_free(struct dwarf_scopes *index);
 size_t dwarf_scopes_memory(const struct dwarf_scopes *index);

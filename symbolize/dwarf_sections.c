@@ -11,6 +11,8 @@ static const char *const section_names[DWARF_SECTION_COUNT] = {
 };
 
 enum {
+	/* libdw spends a kilobyte or two on each unit, however small. */
+	MAX_UNITS = 1 << 18,
 	NAME_SIZE = 32,
 	NAME_TABLE_INDEX = 1,
 	FIRST_DWARF_INDEX = 2,
@@ -107,6 +109,13 @@ static void point_at(Elf_Data *data, struct cursor bytes)
 
 int dwarf_sections_begin(struct dwarf_sections *sections)
 {
+	struct cursor units = sections->bytes[DWARF_INFO];
+
+	for (size_t count = 0; cursor_left(&units); count++) {
+		if (count == MAX_UNITS)
+			return fail("it has more than %d units", MAX_UNITS);
+		cursor_take(&units, dwarf_read_length(&units));
+	}
 	elf_version(EV_CURRENT);
 	sections->elf_headers = make_headers(sections);
 	sections->elf = elf_memory(sections->elf_headers, sizeof(struct elf_headers));

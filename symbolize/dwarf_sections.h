@@ -33,6 +33,14 @@ struct dwarf_sections {
 	Dwarf *dwarf;
 };
 
+/* The length with which a unit or a table begins, in DWARF's 32-bit or 64-bit form. */
+static inline uint64_t dwarf_read_length(struct cursor *in)
+{
+	uint32_t length = cursor_le32(in);
+
+	return length == UINT32_MAX ? cursor_le64(in) : length;
+}
+
 bool image_has_dwarf(const struct image *image);
 
 /* Fills `bytes` and keeps a reference to the image. */

@@ -15,17 +15,23 @@ enum {
 	LIBDW_BYTES_PER_LINE = 56,
 };
 
+enum {
+	/* One byte of it can make a row, and libdw reads all of a unit's rows at once. */
+	MAX_LINE_PROGRAM = 8 << 20
+};
+
 struct unit {
 	Dwarf_Die die; /* The one with the line table: for a split unit, its skeleton. */
 	struct split_unit *split;
 	struct dwarf_scopes scopes;
 	const char *directory;
 	int language;
+	bool has_lines;
 };
 
 struct dwarf_source {
 	struct origin *origin;
-	struct code_extent code;
+	struct range_filter filter;
 	struct dwarf_sections sections;
 	struct dwarf_sections shared;
 	struct dwarf_package package;
@@ -40,6 +46,15 @@ static void note_unreadable(struct dwarf_source *source)
 	origin_note(source->origin,
 		    "some or all of its DWARF cannot be read, so names come from ELF symbols: %s",
 		    error_message());
+}
+
+/* An honest range takes at least three bytes to write down. */
+static void allow_ranges_for(struct dwarf_source *source, const struct dwarf_sections *sections)
+{
+	source->filter.ranges_left += (cursor_left(&sections->bytes[DWARF_INFO]) +
+				       cursor_left(&sections->bytes[DWARF_RANGES]) +
+				       cursor_left(&sections->bytes[DWARF_RNGLISTS])) /
+				      3;
 }
 
 static void attach_shared_file(struct dwarf_source *source, const struct debug_file *file)
@@ -68,7 +83,7 @@ static void list_units(struct dwarf_source *source)
 	while (!(status = dwarf_get_units(source->sections.dwarf, unit, &unit, NULL, &type, &die,
 					  NULL))) {
 		if (type == DW_UT_compile || type == DW_UT_skeleton)
-			add_code_ranges(&source->unit_offsets, &die, source->code,
+			add_code_ranges(&source->unit_offsets, &die, &source->filter,
 					dwarf_dieoffset(&die));
 		source->memory += LIBDW_BYTES_PER_UNIT;
 	}
@@ -89,13 +104,14 @@ struct dwarf_source *dwarf_source_create(struct origin *origin, const struct deb
 	uint64_t offset;
 
 	source->origin = origin;
-	image_code_extent(image, &source->code.start, &source->code.end, &offset);
+	image_code_extent(image, &source->filter.code.start, &source->filter.code.end, &offset);
 	if (dwarf_sections_read(&source->sections, file->image, false) ||
 	    dwarf_sections_begin(&source->sections)) {
 		note_unreadable(source);
 		dwarf_source_destroy(source);
 		return NULL;
 	}
+	allow_ranges_for(source, &source->sections);
 	attach_shared_file(source, file);
 	list_units(source);
 	return source;
@@ -160,15 +176,37 @@ static void index_scopes(struct dwarf_source *source, struct unit *unit)
 				    error_message());
 			return;
 		}
+		allow_ranges_for(source, &unit->split->sections);
 		tree = &unit->split->die;
 		if (dwarf_lowpc(&unit->die, &piece.start) || dwarf_highpc(&unit->die, &piece.end))
 			piece = (struct code_extent){ 0 };
 		source->memory += dwarf_sections_memory(&unit->split->sections);
 	}
 	unit->language = dwarf_srclang(tree);
-	if (dwarf_scopes_index(&unit->scopes, tree, source->code, piece))
+	if (dwarf_scopes_index(&unit->scopes, tree, &source->filter, piece))
 		note_unreadable(source);
 	source->memory += dwarf_scopes_memory(&unit->scopes);
+}
+
+static int read_lines(struct dwarf_source *source, struct unit *unit)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Word offset;
+	Dwarf_Lines *lines;
+	size_t count;
+
+	if (dwarf_formudata(dwarf_attr(&unit->die, DW_AT_stmt_list, &attribute), &offset))
+		return 0;
+
+	struct cursor program = cursor_from(source->sections.bytes[DWARF_LINE], offset);
+
+	if (dwarf_read_length(&program) > MAX_LINE_PROGRAM)
+		return fail("a unit's line table is larger than %d MiB", MAX_LINE_PROGRAM >> 20);
+	if (dwarf_getsrclines(&unit->die, &lines, &count))
+		return fail("libdw says \"%s\"", dwarf_errmsg(-1));
+	source->memory += count * LIBDW_BYTES_PER_LINE;
+	unit->has_lines = true;
+	return 0;
 }
 
 static struct unit *find_unit(struct dwarf_source *source, uint64_t address)
@@ -176,8 +214,6 @@ static struct unit *find_unit(struct dwarf_source *source, uint64_t address)
 	const struct range *range = range_map_find(&source->unit_offsets, address);
 	struct unit *unit = range ? intmap_get_pointer(&source->units, range->value) : NULL;
 	Dwarf_Attribute attribute;
-	Dwarf_Lines *lines;
-	size_t line_count;
 	Dwarf_Die die;
 
 	if (unit || !range || !dwarf_offdie(source->sections.dwarf, range->value, &die))
@@ -187,11 +223,8 @@ static struct unit *find_unit(struct dwarf_source *source, uint64_t address)
 	unit->directory = dwarf_formstring(dwarf_attr(&die, DW_AT_comp_dir, &attribute));
 	intmap_put_pointer(&source->units, range->value, unit);
 	index_scopes(source, unit);
-	if (!dwarf_getsrclines(&die, &lines, &line_count))
-		source->memory += line_count * LIBDW_BYTES_PER_LINE;
-	else if (dwarf_hasattr(&die, DW_AT_stmt_list))
-		origin_note(source->origin, "some lines are unknown: libdw says \"%s\"",
-			    dwarf_errmsg(-1));
+	if (read_lines(source, unit))
+		origin_note(source->origin, "some lines are unknown: %s", error_message());
 	return unit;
 }
 
@@ -227,7 +260,7 @@ static const char *full_path(const struct unit *unit, const char *path, struct f
 
 static struct source_frame position_at(struct unit *unit, uint64_t address, struct frame_list *list)
 {
-	Dwarf_Line *row = dwarf_getsrc_die(&unit->die, address);
+	Dwarf_Line *row = unit->has_lines ? dwarf_getsrc_die(&unit->die, address) : NULL;
 	int line = 0;
 	int column = 0;
 
@@ -257,7 +290,8 @@ static struct source_frame position_of_call(struct unit *unit, Dwarf_Die *call,
 	Dwarf_Files *files = NULL;
 	size_t count;
 
-	dwarf_getsrcfiles(&unit->die, &files, &count);
+	if (unit->has_lines)
+		dwarf_getsrcfiles(&unit->die, &files, &count);
 
 	const char *path =
 		dwarf_filesrc(files, number_of(call, DW_AT_call_file, UINT32_MAX), NULL, NULL);
