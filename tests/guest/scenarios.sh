@@ -6,8 +6,7 @@ start_recording() {
 	scenario=$1
 	stackprof-bpf -a -F 199 -o "/tmp/$scenario.eventlog" 2>"/out/$scenario.log" &
 	profiler=$!
-	while [ -d "/proc/$profiler/fdinfo" ] && ! find "/proc/$profiler/fd" -type l -exec readlink {} + 2>/dev/null |
-		grep -q perf_event; do
+	while [ -d "/proc/$profiler" ] && ! stat -c %N "/proc/$profiler"/fd/* 2>&1 | grep -q perf_event; do
 		sleep 0.2
 	done
 	sleep 1
