@@ -13,7 +13,7 @@ import threading
 import pytest
 
 from support import examples
-from support.eventlog import END_MARKER, Recording, carrier, header, log, wall_clock
+from support.eventlog import END_MARKER, START_NS, Recording, carrier, header, log, wall_clock
 
 NOBODY = 65534
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
@@ -82,6 +82,7 @@ def test_progress_is_shown_on_a_terminal(stackprof):
         (b"hdrbhetb" + bytes(40), "header is damaged"),
         (b"\x28\xb5\x2f\xfd" + b"\xff" * 40, "cannot decompress"),
         (Recording().to_bytes(), "no samples: the target was idle"),
+        (Recording().add("f", 2, weight=2**63).to_bytes(), "584 years"),
         (log(wall_clock()), "+RTS -p -l"),
         (log(wall_clock(), carrier(0, "stream", v=2)), "upgrade"),
         (header() + Recording().add("f", 9000).take() + b"\x00\x07" + bytes(50), "damaged at byte"),
@@ -101,6 +102,18 @@ def test_a_cut_recording_gives_its_whole_samples_and_says_so(cli):
     assert done.returncode == 0
     assert b": 4 samples" in done.stdout
     assert "cut off" in done.stderr
+
+
+def test_a_directory_of_more_files_than_may_be_open_is_read_in_time_order(cli, tmp_path):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_NOFILE, (20, 20))
+
+    assert "no .eventlog" in cli.error("report", tmp_path)
+    for number in range(60):
+        recording = Recording(start_ns=START_NS + number * 10**9).add(str(number), 2)
+        recording.save(tmp_path / f"{number * 7 % 60}.eventlog")
+    stacks = cli.stacks(tmp_path, "--from", "10", preexec_fn=limit)
+    assert stacks == [[str(number // 2)] for number in range(20, 120)]
 
 
 def test_joined_files_are_not_silently_half_read(cli, service_log):

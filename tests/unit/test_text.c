@@ -31,6 +31,14 @@ static void bytes_that_are_not_utf8_are_replaced(void **state)
 	assert_escaped(TEXT_UTF8, "\xf4\x90\x80\x80", "����");
 }
 
+static void messages_are_defused_in_place(void **state)
+{
+	char text[] = "é\033\xc2\x9b\xff.";
+
+	text_defuse(text);
+	assert_string_equal(text, "é????.");
+}
+
 static void assert_fitted(const char *text, enum text_role role, int width, const char *expected)
 {
 	AUTO_BUFFER byte_vec out = { 0 };
@@ -142,6 +150,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(each_syntax_keeps_names_as_text),
 		cmocka_unit_test(bytes_that_are_not_utf8_are_replaced),
+		cmocka_unit_test(messages_are_defused_in_place),
 		cmocka_unit_test(long_names_lose_their_least_telling_parts),
 		cmocka_unit_test(fitted_text_never_overflows),
 		cmocka_unit_test(ghc_spans_are_read_from_the_right),

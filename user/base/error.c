@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "user/base/text.h"
+
 enum {
 	MESSAGE_SIZE = 2048
 };
@@ -68,8 +70,6 @@ void tell_user(const char *format, ...)
 	va_start(args, format);
 	vsnprintf(text, sizeof(text), format, args);
 	va_end(args);
-	for (char *c = text; *c; c++)
-		if ((unsigned char)*c < ' ' || *c == 0x7f)
-			*c = '?';
+	text_defuse(text);
 	fprintf(stderr, "stackprof-bpf: %s\n", text);
 }

@@ -73,6 +73,19 @@ void put_text(byte_vec *buffer, enum text_syntax syntax, const void *bytes, size
 		put_bytes(buffer, text + copied, size - copied);
 }
 
+void text_defuse(char *text)
+{
+	for (size_t left = strlen(text), length; left; text += length, left -= length) {
+		uint32_t c = 0;
+
+		length = utf8_decode((const uint8_t *)text, left, &c);
+		if (!length || is_unprintable(c)) {
+			*text = '?';
+			length = 1;
+		}
+	}
+}
+
 void put_json_bytes(byte_vec *buffer, const void *bytes, size_t size)
 {
 	put_byte(buffer, '"');

@@ -21,6 +21,9 @@ static inline void put_escaped(byte_vec *buffer, enum text_syntax syntax, const 
 	put_text(buffer, syntax, text, strlen(text));
 }
 
+/* For when memory may have run out: what is not plain text becomes question marks, in place. */
+void text_defuse(char *text);
+
 /* With its quotes. */
 void put_json_bytes(byte_vec *buffer, const void *bytes, size_t size);
 void put_json_string(byte_vec *buffer, const char *text);

@@ -1,9 +1,11 @@
 #include "user/cli/reading.h"
 
+#include <dirent.h>
 #include <inttypes.h>
 #include <signal.h>
 #include <stdatomic.h>
 
+#include "user/base/text.h"
 #include "user/cli/binary_names.h"
 #include "user/cli/values.h"
 #include "user/profile/tee.h"
@@ -122,7 +124,8 @@ static int report_findings(struct playback *playback, const char *name, uint64_t
 	clear_progress();
 	if (!samples && playback->count == 1)
 		return fail("%s: %s", name, why_no_samples(findings));
-	if (!samples)
+	/* Among many of our files, one that covers an idle time is nothing to speak of. */
+	if (!samples && (!findings->is_ours || findings->is_cut))
 		warn(reading, name, 0, why_no_samples(findings));
 	else if (findings->is_cut)
 		warn(reading, name, 0,
@@ -193,8 +196,37 @@ static void catch_signals(void)
 			sigaction(numbers[i], &action, NULL);
 }
 
+typedef VEC(char *) path_list;
+
+static void path_list_free(path_list *paths)
+{
+	vec_for_each(path, paths)
+		free(*path);
+	vec_free(paths);
+}
+
+static int is_recording(const struct dirent *entry)
+{
+	return ends_with(entry->d_name, ".eventlog") || ends_with(entry->d_name, ".eventlog.zst");
+}
+
+/* A directory stands for the recordings in it. */
+static void add_location(path_list *paths, const char *location)
+{
+	AUTO_FREE struct dirent **entries = NULL;
+	int count = scandir(location, &entries, is_recording, versionsort);
+
+	for (int i = 0; i < count; i++) {
+		vec_push(paths, xasprintf("%s/%s", location, entries[i]->d_name));
+		free(entries[i]);
+	}
+	if (count <= 0)
+		vec_push(paths, xstrdup(location));
+}
+
 int reading_run(struct reading *reading, char *const *locations, size_t count, struct sink *sink)
 {
+	CLEANUP(path_list_free) path_list paths = { 0 };
 	struct playback *playback = &reading->playback;
 	struct emptiness_guard guard = {
 		.sink = { .sample = guard_sample, .end = guard_end, .destroy = sink_leave },
@@ -210,8 +242,10 @@ int reading_run(struct reading *reading, char *const *locations, size_t count, s
 		if (!playback->options.ipe_source)
 			return -1;
 	}
-	playback->locations = locations;
-	playback->count = count;
+	for (size_t i = 0; i < count; i++)
+		add_location(&paths, locations[i]);
+	playback->locations = paths.items;
+	playback->count = paths.count;
 	playback->on_progress =
 		isatty(STDERR_FILENO) && !reading->held_warnings ? show_progress : NULL;
 	catch_signals();

@@ -24,7 +24,7 @@ extern const struct option_spec ghc_options[]; /* struct reading */
 		"Logs written by GHC", ghc_options, (reading)             \
 	}
 
-#define FILE_HELP "FILE is an eventlog, ours or GHC's: a path, -, unix:PATH or tcp:HOST:PORT."
+#define FILE_HELP "FILE is our eventlog or GHC's, a directory of them, -, unix:PATH, tcp:HOST:PORT."
 
 #define AUTO_READING CLEANUP(reading_deinit)
 

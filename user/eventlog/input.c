@@ -98,7 +98,7 @@ int input_open(struct input *input, const char *location)
 	if (fstat(input->fd, &status))
 		return fail_errno("cannot open");
 	if (S_ISDIR(status.st_mode))
-		return fail("it is a directory; name the recordings in it");
+		return fail("it is a directory with no .eventlog or .eventlog.zst file in it");
 	if (isatty(input->fd))
 		return fail("it is a terminal; name a recording, or pipe one in");
 	input->is_file = S_ISREG(status.st_mode);

@@ -16,8 +16,11 @@ enum {
 };
 
 struct track {
+	const char *location;
 	struct input input;
-	struct eventlog_reader *reader;
+	struct eventlog_reader
+		*reader; /* NULL before the track's time has come, and after its end. */
+	struct stream_info info;
 	enum read_step step;
 	uint64_t time_ns; /* Of the sample or loss in hand. */
 	uint64_t samples;
@@ -27,11 +30,13 @@ struct track {
 
 struct player {
 	struct playback *playback;
+	struct catalog *catalog;
 	struct sink *sink;
 	VEC(struct track) tracks;
 	bool has_begun;
 	uint64_t period_ns;
 	uint64_t samples;
+	uint64_t weight_ns;
 	uint64_t ticked_ns;
 	uint64_t stopped_ns;
 };
@@ -118,29 +123,50 @@ static int advance(struct player *player, struct track *track)
 	return track->step == READ_FAILED ? blame(track) : 0;
 }
 
-static int open_tracks(struct player *player, struct catalog *catalog)
+/* Reads up to the stream's beginning. */
+static int open_track(struct player *player, struct track *track)
+{
+	if (input_open(&track->input, track->location))
+		return blame(track);
+	track->reader = eventlog_reader_create(player->catalog, &player->playback->options);
+	if (advance(player, track))
+		return -1;
+	track->info = *eventlog_reader_info(track->reader);
+	track->time_ns = track->info.start_ns;
+	return 0;
+}
+
+/* Of thousands of files in sequence, only those whose time has come need be open. */
+static bool can_wait_closed(const struct track *track)
+{
+	return track->input.is_file && strcmp(track->location, "-") != 0 &&
+	       eventlog_reader_findings(track->reader).is_ours;
+}
+
+static int open_tracks(struct player *player)
 {
 	for (size_t i = 0; i < player->playback->count; i++) {
-		struct track *track = vec_extend(&player->tracks, 1);
+		vec_push(&player->tracks,
+			 (struct track){ .location = player->playback->locations[i] });
 
-		*track = (struct track){ 0 };
-		if (input_open(&track->input, player->playback->locations[i]))
-			return blame(track);
-		track->reader = eventlog_reader_create(catalog, &player->playback->options);
-	}
-	vec_for_each(track, &player->tracks)
-		if (advance(player, track))
+		struct track *track = vec_last(&player->tracks);
+
+		if (open_track(player, track))
 			return -1;
+		/* The first stays open, since it lends its title to the merged stream. */
+		if (i && can_wait_closed(track))
+			close_track(track);
+	}
 	return 0;
 }
 
 static int begin(struct player *player)
 {
 	const struct track *first = &player->tracks.items[0];
-	struct stream_info merged = *eventlog_reader_info(first->reader);
+	struct stream_info merged = first->info;
 
 	vec_for_each(track, &player->tracks) {
-		const struct stream_info *info = eventlog_reader_info(track->reader);
+		const struct stream_info *info = &track->info;
 
 		if (info->kind != merged.kind)
 			return fail(
@@ -163,15 +189,22 @@ static int begin(struct player *player)
 
 static int deliver(struct player *player, struct track *track)
 {
+	if (track->step == READ_BEGIN)
+		return track->reader ? 0 : open_track(player, track);
 	if (track->step == READ_LOSS)
 		return sink_loss(player->sink, eventlog_reader_loss(track->reader));
 
 	struct sample sample = *eventlog_reader_sample(track->reader);
-	uint64_t period_ns = eventlog_reader_info(track->reader)->period_ns;
+	uint64_t period_ns = track->info.period_ns;
 
 	/* Samples taken at a slower rate than the merged stream's stand for more time. */
 	if (!sample.weight_ns && period_ns != player->period_ns)
 		sample.weight_ns = period_ns;
+	if (__builtin_add_overflow(player->weight_ns,
+				   sample.weight_ns ? sample.weight_ns : MAX(player->period_ns, 1),
+				   &player->weight_ns))
+		return fail("%s: the samples add up to over 584 years; it must be damaged",
+			    track->input.name);
 	track->samples++;
 	if (++player->samples % SAMPLES_PER_LOOK_AT_CLOCK == 0 &&
 	    tick(player, track, monotonic_ns()))
@@ -200,16 +233,11 @@ static int merge(struct player *player)
 	}
 }
 
-static int play(struct player *player, struct catalog *catalog)
+static int play(struct player *player)
 {
 	struct playback *playback = player->playback;
 
-	if (open_tracks(player, catalog) || begin(player))
-		return -1;
-	vec_for_each(track, &player->tracks)
-		if (advance(player, track))
-			return -1;
-	if (merge(player))
+	if (open_tracks(player) || begin(player) || merge(player))
 		return -1;
 	vec_for_each(track, &player->tracks)
 		if (playback->on_findings(playback, track->input.name, track->samples,
@@ -220,8 +248,10 @@ static int play(struct player *player, struct catalog *catalog)
 
 int playback_run(struct playback *playback, struct catalog *catalog, struct sink *sink)
 {
-	struct player player = { .playback = playback, .sink = sink, .ticked_ns = monotonic_ns() };
-	int result = play(&player, catalog);
+	struct player player = {
+		.playback = playback, .catalog = catalog, .sink = sink, .ticked_ns = monotonic_ns()
+	};
+	int result = play(&player);
 
 	vec_for_each(track, &player.tracks)
 		close_track(track);
