@@ -44,6 +44,7 @@ enum rule_kind {
 	RULE_ROOT,	   /* There is no caller. */
 	RULE_PLANTED_ROOT, /* The same, for a return address that no call pushed. */
 	RULE_GENERAL,	   /* It takes other registers or an expression: user space works it out. */
+	RULE_RUNTIME,	   /* Code that keeps its frames on a stack of its runtime's own. */
 	RULE_NONE,	   /* Nothing describes this address. */
 	RULE_PENDING,	   /* User space has yet to supply this address's mapping or table. */
 };
@@ -101,6 +102,9 @@ enum walk_status {
 	WALK_BAD_FRAME,
 	WALK_TOO_DEEP,
 	WALK_32_BIT,
+	WALK_IN_RUNTIME, /* The rest of the stack is a runtime's, and has not been walked. */
+	WALK_UNKNOWN_RUNTIME,
+	WALK_PROFILING_RUNTIME,
 	WALK_NO_MAPPING, /* The rest are found in user space only. */
 	WALK_NO_FILE,
 	WALK_STALE_TABLE,
@@ -156,7 +160,8 @@ struct layout_slot {
 	__u32 regions;
 	__u32 region_count;
 	__u32 epoch; /* Unique across processes; it changes whenever a rule may have changed. */
-	__u32 unused[3];
+	__u32 has_runtime_settings; /* Not checked: either value is safe. */
+	__u32 unused[2];
 };
 
 enum {
@@ -172,11 +177,32 @@ static inline __u64 process_identity(__u32 pid, __u64 start_stack, __u64 end_cod
 	return (end_code * MIXING_CONSTANT + start_stack) * MIXING_CONSTANT + pid;
 }
 
+/* The same for a process and for all that it forks. */
+static inline __u64 program_identity(__u64 identity, __u32 pid)
+{
+	return identity - pid;
+}
+
 static inline __u64 layout_check(const struct layout_slot *slot, __u64 identity)
 {
 	return identity ^
 	       (((__u64)slot->regions << 32 | slot->region_count) * MIXING_CONSTANT + slot->epoch);
 }
+
+/* ---- Language runtimes ---- */
+
+enum runtime_kind {
+	RUNTIME_NONE,
+	RUNTIME_HASKELL,
+	RUNTIME_PYTHON,
+	RUNTIME_KIND_COUNT,
+};
+
+/* Where a runtime's structures are in one program run. Each runtime gives `words` its meaning. */
+struct runtime_settings {
+	__u64 kind;
+	__u64 words[11];
+};
 
 /* ---- The rings ---- */
 
@@ -189,6 +215,7 @@ enum record_type {
 	RECORD_FRAMES,
 	RECORD_STACK,
 	RECORD_HANDOVER,
+	RECORD_RUNTIME,
 	RECORD_ADDRESS_REUSE,
 };
 
@@ -229,6 +256,19 @@ struct handover_record {
 	__u64 identity;
 	struct frame_registers next;
 	__u64 saved[SAVED_REGISTER_COUNT];
+};
+
+enum {
+	PART_FRAMES, /* Words that stand for frames, leaf first. */
+	FIRST_OWN_PART,
+};
+
+/* One part of what a runtime's walker found; its bytes follow. */
+struct runtime_record {
+	struct record_header header;
+	__u16 kind;   /* enum runtime_kind */
+	__u16 status; /* enum walk_status; that of a sample's last such record counts. */
+	__u32 part;
 };
 
 /* The kernel is about to give out addresses that a layout holds: that code was unmapped. */

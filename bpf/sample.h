@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bpf/handover.h"
+#include "bpf/runtimes.h"
 #include "bpf/targets.h"
 
 /* `kernel_bytes` of kernel addresses are in walk->words already, if it is above zero. */
@@ -65,8 +66,8 @@ static __always_inline void walk_user_stack(struct walk *walk, struct task_struc
 		walk->record.epoch = walk->layout.epoch;
 		walk_native_stack(walk);
 	}
-	if (walk->record.status == WALK_NEEDS_TABLE ||
-	    walk->record.status == WALK_NEEDS_ALL_REGISTERS)
+	walk_runtime(walk, task, saved, identity);
+	if (is_handed_over(walk))
 		hand_over(walk, saved, identity);
 }
 

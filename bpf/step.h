@@ -129,6 +129,8 @@ STEP_INLINE enum walk_status unwind_step(struct frame_registers *frame, struct r
 		return WALK_WHOLE;
 	case RULE_GENERAL:
 		return WALK_NEEDS_ALL_REGISTERS;
+	case RULE_RUNTIME:
+		return WALK_IN_RUNTIME;
 	case RULE_PENDING:
 		return WALK_NEEDS_TABLE;
 	default:

@@ -72,6 +72,12 @@ static __always_inline struct walk *this_cpu_walk(void)
 	return bpf_map_lookup_elem(&walks, &zero);
 }
 
+static __always_inline bool is_handed_over(const struct walk *walk)
+{
+	return walk->record.status == WALK_NEEDS_TABLE ||
+	       walk->record.status == WALK_NEEDS_ALL_REGISTERS;
+}
+
 struct walk_context {
 	struct walk *walk;
 	struct rule_cache *cache;

@@ -6,6 +6,7 @@
 
 #include "user/base/clock.h"
 #include "user/base/interner.h"
+#include "user/capture/runtimes.h"
 
 bool binary_is_intact(const struct binary *binary)
 {
@@ -41,6 +42,7 @@ static void binary_destroy(struct binaries *binaries, struct binary *binary)
 	image_unref(binary->image);
 	root_unref(binary->root);
 	vec_free(&binary->keys);
+	free(binary->runtime_facts);
 	free(binary->path);
 	free(binary);
 }
@@ -86,6 +88,7 @@ static struct binary *add(struct binaries *binaries, uint64_t key, const char *p
 	/* Without a table the file still gives names, and its stacks are counted as cut. */
 	if (image)
 		unwind_table_build(&binary->table, image, binaries->arena);
+	runtimes_recognise(binary);
 	vec_push(&binaries->all, binary);
 	binaries_add_key(binaries, binary, key);
 	return binary;

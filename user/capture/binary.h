@@ -17,6 +17,9 @@ struct binary {
 	struct unwind_table table; /* It has no cells if there is none. */
 	int fd;			   /* -1 if descriptors are scarce. */
 	struct stat status;
+	const struct runtime *runtime; /* NULL unless it holds a language runtime's code. */
+	void *runtime_facts;
+	const char *note; /* For the user, once a sample has a frame in it; or NULL. */
 
 	/* The capturing thread's. */
 	VEC(uint64_t) keys;

@@ -101,6 +101,7 @@ static void assemble(struct capture *capture)
 		.outbox = capture->outbox,
 		.arena = capture->arena,
 		.slots = sampler->layout_slots,
+		.runtime_settings_map = sampler->runtime_settings_map,
 		.clock_to_unix = clock_ns(CLOCK_REALTIME) - sampler_now(sampler),
 	};
 	capture->opener =
@@ -109,6 +110,7 @@ static void assemble(struct capture *capture)
 		.opener = &capture->opener,
 		.cgroups = &capture->cgroups,
 		.max_depth = capture->options.max_depth,
+		.runtimes.splice.shows_interpreter = capture->options.interpreter_frames,
 	};
 }
 

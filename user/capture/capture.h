@@ -13,6 +13,7 @@ struct capture_options {
 	uint32_t frequency;
 	uint32_t max_depth;
 	bool kernel_frames;
+	bool interpreter_frames;
 	size_t table_budget;
 };
 

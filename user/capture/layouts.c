@@ -69,6 +69,7 @@ void layout_publish(struct tracked_process *process, struct arena *arena, struct
 		.regions = process->layout.address,
 		.region_count = process->layout.cells,
 		.epoch = process->epoch,
+		.has_runtime_settings = process->has_runtime_settings,
 	};
 
 	slot.check = layout_check(&slot, process->identity);

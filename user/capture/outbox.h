@@ -33,7 +33,9 @@ struct origin {
 void origin_destroy(struct origin *origin);
 
 enum raw_frame_kind {
-	RAW_IN_BINARY, /* The address is the file's own. */
+	RAW_IN_BINARY,	  /* The address is the file's own. */
+	RAW_INFO_POINTER, /* The same, for a return point on a Haskell stack. */
+	RAW_NAMED, /* In the sample's text, at the address: an enum frame_kind, a name, a file. */
 	RAW_KERNEL,
 	RAW_GENERATED,
 	RAW_UNMAPPED,
@@ -43,18 +45,25 @@ struct raw_frame {
 	uint64_t address;
 	struct binary *binary;
 	enum raw_frame_kind kind;
+	uint32_t line; /* For RAW_NAMED. */
 };
 
 struct raw_sample {
 	struct origin *origin;
 	uint32_t tid;
 	uint32_t depth;
+	uint32_t text_size;
 	enum walk_status status;
+	struct {
+		uint64_t id; /* 0 if there is none. */
+		uint32_t capability;
+		uint32_t label; /* Its offset in the text. */
+	} green_thread;
 	char comm[COMM_SIZE];
 };
 
 enum message_type {
-	MESSAGE_SAMPLE, /* Its frames follow it, leaf first. */
+	MESSAGE_SAMPLE, /* Its frames follow it, leaf first, and then its text. */
 	MESSAGE_LOSS,
 	MESSAGE_RETIRE_BINARY,
 	MESSAGE_RETIRE_ORIGIN,
@@ -87,10 +96,17 @@ static inline const struct raw_frame *message_frames(const struct message *messa
 	return (const struct raw_frame *)(message + 1);
 }
 
+static inline const char *message_text(const struct message *message, size_t offset)
+{
+	return (const char *)(message_frames(message) + message->sample.depth) + offset;
+}
+
 static inline size_t message_size(const struct message *message)
 {
-	return sizeof(*message) + (message->type == MESSAGE_SAMPLE ? message->sample.depth : 0) *
-					  sizeof(struct raw_frame);
+	if (message->type != MESSAGE_SAMPLE)
+		return sizeof(*message);
+	return sizeof(*message) + message->sample.depth * sizeof(struct raw_frame) +
+	       message->sample.text_size;
 }
 
 struct outbox {

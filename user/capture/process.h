@@ -27,6 +27,7 @@ struct tracked_process {
 	struct extent layout;
 	bool layout_is_current;
 	bool is_to_be_published;
+	bool has_runtime_settings;
 
 	struct origin *origin; /* NULL until a sample needs it. */
 	char *cgroup;

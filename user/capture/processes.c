@@ -4,6 +4,7 @@
 
 #include "user/base/clock.h"
 #include "user/capture/layouts.h"
+#include "user/capture/runtimes.h"
 
 /* A dying process is still sampled after its exit has been logged. */
 #define EXIT_GRACE_NS NS_PER_SECOND
@@ -111,8 +112,11 @@ void processes_publish(struct processes *processes)
 		if (!process)
 			continue;
 		process->is_to_be_published = false;
-		if (process->identity)
-			layout_publish(process, processes->arena, processes->slots);
+		if (!process->identity)
+			continue;
+		process->has_runtime_settings =
+			runtimes_publish(process, processes->runtime_settings_map);
+		layout_publish(process, processes->arena, processes->slots);
 	}
 	processes->to_publish.count = 0;
 }

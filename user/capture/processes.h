@@ -11,6 +11,7 @@ struct processes {
 	struct outbox *outbox;
 	struct arena *arena;
 	struct layout_slot *slots;
+	int runtime_settings_map;
 	uint64_t clock_to_unix; /* Fixed at the start, so that times never go back. */
 
 	struct intmap by_pid;

@@ -88,6 +88,7 @@ static int take_over(struct sampler *sampler, const struct sampler_bpf *skeleton
 		loaded_object_program(loaded, skeleton->progs.name_kernel_address);
 	sampler->rings_map = loaded_object_map(loaded, skeleton->maps.rings);
 	sampler->arena_map = loaded_object_map(loaded, skeleton->maps.arena);
+	sampler->runtime_settings_map = loaded_object_map(loaded, skeleton->maps.runtime_settings);
 	sampler->target_pids_map = loaded_object_map(loaded, skeleton->maps.target_pids);
 	sampler->target_cgroup_map = loaded_object_map(loaded, skeleton->maps.target_cgroup);
 	sampler->layout_slots = map_array(loaded_object_map(loaded, skeleton->maps.layout_slots),

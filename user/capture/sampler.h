@@ -13,6 +13,7 @@ struct sampler {
 	int sample_program;
 	int rings_map;
 	int arena_map;
+	int runtime_settings_map;
 	struct layout_slot *layout_slots;
 	const volatile uint64_t *losses; /* For each CPU. */
 

@@ -8,11 +8,13 @@ struct sample_in_hand {
 	const struct handover_record *handover; /* NULL if the kernel did the whole walk. */
 	struct tracked_process *process;
 	struct mapping *last_mapping;
+	const struct runtime *runtime; /* Of some frame's binary. */
 	bool has_generated_code;
 };
 
 void stacks_deinit(struct stacks *stacks)
 {
+	runtimes_deinit(&stacks->runtimes);
 	vec_free(&stacks->addresses);
 	vec_free(&stacks->copy.pieces);
 	vec_free(&stacks->frames);
@@ -23,6 +25,7 @@ static void unpack(struct sample_in_hand *hand, struct cursor records)
 	struct stacks *stacks = hand->stacks;
 
 	stacks->addresses.count = stacks->copy.pieces.count = 0;
+	runtimes_begin_sample(&stacks->runtimes);
 	while (cursor_left(&records)) {
 		size_t size = cursor_le64(&records);
 		const void *record = cursor_take(&records, size);
@@ -35,6 +38,8 @@ static void unpack(struct sample_in_hand *hand, struct cursor records)
 						       (const uint8_t *)(piece + 1) });
 		} else if (piece->header.type == RECORD_HANDOVER) {
 			hand->handover = record;
+		} else if (piece->header.type == RECORD_RUNTIME) {
+			runtimes_add_record(&stacks->runtimes, record, size);
 		} else {
 			hand->record = sample;
 			vec_append(&stacks->addresses, sample + 1,
@@ -156,10 +161,61 @@ static void place_user_frames(struct sample_in_hand *hand, enum walk_status *sta
 		const struct mapped_file *file = mapping->file;
 
 		hand->has_generated_code |= !file->binary;
-		vec_push(&stacks->frames,
-			 (struct raw_frame){ pc - file->bias, file->binary,
-					     file->binary ? RAW_IN_BINARY : RAW_GENERATED });
+		if (file->binary && file->binary->runtime)
+			hand->runtime = file->binary->runtime;
+		vec_push(
+			&stacks->frames,
+			(struct raw_frame){ pc - file->bias, file->binary,
+					    .kind = file->binary ? RAW_IN_BINARY : RAW_GENERATED });
 	}
+}
+
+static bool place_for_runtime(void *context, uint64_t address, struct raw_frame *frame)
+{
+	struct sample_in_hand *hand = context;
+	struct code_place place;
+
+	if (locate(hand, address, &place) != WALK_GOES_ON || !place.table)
+		return false;
+	*frame = (struct raw_frame){ place.address, hand->last_mapping->file->binary,
+				     .kind = RAW_IN_BINARY };
+	return true;
+}
+
+static bool recover_for_runtime(void *context, unsigned int column, uint64_t *value)
+{
+	struct sample_in_hand *hand = context;
+
+	if (!hand->handover)
+		return false;
+
+	struct unfinished_walk walk = {
+		.frame = first_frame(hand->handover->saved),
+		.saved = hand->handover->saved,
+		.stack = &hand->stacks->copy,
+		.max_depth = hand->stacks->max_depth,
+		.locate = locate,
+		.context = hand,
+	};
+
+	return finish_recover_register(&walk, column, value);
+}
+
+static void splice_runtime(struct sample_in_hand *hand, struct raw_sample *sample)
+{
+	struct stacks *stacks = hand->stacks;
+	struct splice *splice = &stacks->runtimes.splice;
+
+	splice->time_ns = hand->record->time_ns;
+	splice->place = place_for_runtime;
+	splice->recover = recover_for_runtime;
+	splice->context = hand;
+	splice->sample = sample;
+	runtimes_splice(&stacks->runtimes, hand->runtime, &stacks->frames,
+			hand->record->kernel_depth, stacks->max_depth);
+	/* The kernel keeps the settings of only so many programs. */
+	if (sample->status == WALK_IN_RUNTIME && !stacks->runtimes.walked)
+		processes_want_published(stacks->opener->processes, hand->process);
 }
 
 /* A walk in the kernel vouches for the layout that it used, whatever events were missed. */
@@ -202,5 +258,7 @@ bool stacks_complete(struct stacks *stacks, const struct event *event, struct ra
 		.status = status,
 	};
 	memcpy(sample->comm, hand.record->comm, COMM_SIZE - 1);
+	if (hand.runtime || stacks->runtimes.walked)
+		splice_runtime(&hand, sample);
 	return true;
 }

@@ -2,17 +2,19 @@
 #pragma once
 
 #include "user/capture/origins.h"
+#include "user/capture/runtimes.h"
 #include "user/unwind/finish.h"
 
 struct stacks {
 	const struct opener *opener;
 	struct cgroups *cgroups;
 	size_t max_depth;
+	struct runtimes runtimes;
 
 	/* Kept between samples for their memory. */
 	address_vec addresses;
 	struct stack copy;
-	VEC(struct raw_frame) frames;
+	raw_frame_vec frames;
 };
 
 void stacks_deinit(struct stacks *stacks);

@@ -54,6 +54,8 @@ const struct option_spec sampling_options[] = {
 	  "stop after 30, 2.5, 500ms or 5m (default: at Ctrl-C or the target's exit)" },
 	{ "max-depth", 0, "FRAMES", parse_depth, OPTION(max_depth),
 	  "cut deeper stacks (default: 4096; at most 65536)" },
+	{ "interpreter-frames", 0, NULL, parse_flag, OPTION(interpreter_frames),
+	  "keep the native frames in which Python evaluates and calls its functions" },
 	{ "max-memory", 0, "SIZE", parse_memory, OPTION(max_memory),
 	  "drop and reload tables and names to stay under this (default: 256M)" },
 	{ 0 },

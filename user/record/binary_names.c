@@ -76,6 +76,9 @@ static struct binary_names *names_of(struct binary_namer *namer, struct binary *
 		if (binary->image)
 			names->symbols = symbol_file_create(namer->symbolizer, binary->image,
 							    binary->path, binary->root);
+		if (binary->note)
+			findings_add_note(namer->naming->findings, "%s: %s", binary->path,
+					  binary->note);
 		vec_push(&namer->named, binary);
 	}
 	if (names->generation != namer->naming->generation) {
@@ -120,8 +123,10 @@ static size_t look_up(struct binary_namer *namer, const struct raw_frame *raw,
 			"%s was overwritten in place, so some of its frames have no names",
 			raw->binary->path);
 	names->checked_batch = namer->naming->batch;
-	return image_is_damaged(raw->binary->image)
-		       ? 0
+	if (image_is_damaged(raw->binary->image))
+		return 0;
+	return raw->kind == RAW_INFO_POINTER
+		       ? symbol_file_lookup_info_pointer(names->symbols, raw->address, found)
 		       : symbol_file_lookup(names->symbols, raw->address, found);
 }
 
@@ -138,11 +143,13 @@ static frame_id nameless_frame(struct catalog *catalog, const struct raw_frame *
 	const struct binary *binary = raw->binary;
 	AUTO_FREE char *name = xasprintf("%s+0x%" PRIx64, path_base(binary->path),
 					 unwind_table_function_start(&binary->table, raw->address));
+	bool is_haskell = unwind_table_rule(&binary->table, raw->address).kind == RULE_RUNTIME;
 
-	return catalog_add_frame(catalog,
-				 &(struct frame){ .address = raw->address,
-						  .name = catalog_add_string(catalog, name),
-						  .module = binary->names->module });
+	return catalog_add_frame(
+		catalog, &(struct frame){ .address = raw->address,
+					  .name = catalog_add_string(catalog, name),
+					  .module = binary->names->module,
+					  .kind = is_haskell ? FRAME_HASKELL : FRAME_NATIVE });
 }
 
 static uint64_t name_address(struct binary_namer *namer, const struct raw_frame *raw)
@@ -177,11 +184,12 @@ static uint64_t name_address(struct binary_namer *namer, const struct raw_frame 
 void binary_namer_add(struct binary_namer *namer, const struct raw_frame *raw, frame_list *frames)
 {
 	struct binary_names *names = names_of(namer, raw->binary);
-	uint64_t known = intmap_get(&names->by_address, raw->address);
+	uint64_t key = raw->kind == RAW_INFO_POINTER ? ~raw->address : raw->address;
+	uint64_t known = intmap_get(&names->by_address, key);
 
 	if (!known) {
 		known = name_address(namer, raw);
-		intmap_put(&names->by_address, raw->address, known);
+		intmap_put(&names->by_address, key, known);
 	}
 	if ((uint32_t)known == 1)
 		vec_push(frames, known >> 32);

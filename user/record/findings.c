@@ -18,6 +18,10 @@ static const char *const cut_reasons[WALK_STATUS_COUNT] = {
 	[WALK_BAD_FRAME] = "the chain of frames is broken",
 	[WALK_TOO_DEEP] = "too deep; raise --max-depth",
 	[WALK_32_BIT] = "32-bit code is not unwound",
+	[WALK_IN_RUNTIME] = "its Haskell or Python frames had not been found yet",
+	[WALK_UNKNOWN_RUNTIME] = "its runtime's structures are not laid out in a known way",
+	[WALK_PROFILING_RUNTIME] =
+		"profiling builds of Haskell are not walked; build without -prof",
 	[WALK_NO_MAPPING] = "an address lies in no known code",
 	[WALK_NO_FILE] = "the file was gone or closed to us; see 'stackprof-bpf doctor'",
 	[WALK_STALE_TABLE] = "the code was replaced as it ran",

@@ -32,13 +32,33 @@ static void check(struct namer *namer, int result)
 		namer->failure = xstrdup(error_message());
 }
 
-static void add_frame(struct namer *namer, struct origin *origin, const struct raw_frame *raw)
+static frame_id named_frame(struct catalog *catalog, const char *text, uint32_t line)
 {
+	const char *name = text + 1;
+	struct frame frame = {
+		.name = catalog_add_string(catalog, name),
+		.file = catalog_add_string(catalog, name + strlen(name) + 1),
+		.line = line,
+		.kind = (uint8_t)text[0],
+	};
+
+	return catalog_add_frame(catalog, &frame);
+}
+
+static void add_frame(struct namer *namer, const struct message *message,
+		      const struct raw_frame *raw)
+{
+	struct origin *origin = message->sample.origin;
 	frame_list *frames = &namer->frames;
 
 	switch (raw->kind) {
 	case RAW_IN_BINARY:
+	case RAW_INFO_POINTER:
 		binary_namer_add(&namer->binaries, raw, frames);
+		break;
+	case RAW_NAMED:
+		vec_push(frames, named_frame(namer->naming.catalog,
+					     message_text(message, raw->address), raw->line));
 		break;
 	case RAW_KERNEL:
 		vec_push(frames, kernel_namer_frame(&namer->kernel, raw->address));
@@ -83,9 +103,15 @@ static int pass_sample(struct namer *namer, const struct message *message)
 		.thread_name = thread_name(namer, raw->comm),
 	};
 
+	if (raw->green_thread.id) {
+		sample.green_thread.id = raw->green_thread.id;
+		sample.green_thread.capability = raw->green_thread.capability;
+		sample.green_thread.label = catalog_add_string(
+			namer->naming.catalog, message_text(message, raw->green_thread.label));
+	}
 	namer->frames.count = 0;
 	for (size_t i = 0; i < raw->depth; i++)
-		add_frame(namer, raw->origin, &message_frames(message)[i]);
+		add_frame(namer, message, &message_frames(message)[i]);
 	if (raw->status != WALK_WHOLE)
 		mark_as_cut(namer, message);
 	sample.depth = namer->frames.count;

@@ -116,6 +116,7 @@ static int start_capture(struct session *session)
 		.cgroup_fd = target->cgroup_fd,
 		.frequency = recording->options.frequency,
 		.max_depth = recording->options.max_depth,
+		.interpreter_frames = recording->options.interpreter_frames,
 		.kernel_frames = !recording->options.no_kernel,
 		.table_budget = share(recording, TABLES_SHARE),
 	};

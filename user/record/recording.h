@@ -21,6 +21,7 @@ struct recording_options {
 	uint64_t max_memory;
 	uint64_t duration_ns; /* 0 is until a signal or the target's exit. */
 	bool no_kernel;
+	bool interpreter_frames;
 	const char *const *debug_dirs;
 	bool shows_progress;
 };

@@ -59,6 +59,8 @@ static enum walk_status step_with_all(struct frame_registers *frame,
 	enum walk_status status;
 	uint64_t return_address;
 
+	if (rule.kind == RULE_RUNTIME)
+		return WALK_IN_RUNTIME;
 	if (rule.kind == RULE_ROOT || rule.kind == RULE_PLANTED_ROOT ||
 	    !find_row(&program, place)) {
 		status = unwind_step(frame, rule, stack);
@@ -115,4 +117,16 @@ enum walk_status finish_walk(const struct unfinished_walk *walk, address_vec *fr
 
 	frames->count = depth;
 	return walk_frames(walk, &registers, frames);
+}
+
+bool finish_recover_register(const struct unfinished_walk *walk, unsigned int column,
+			     uint64_t *value)
+{
+	struct all_registers registers = all_registers_saved(walk->saved);
+	address_vec frames = { 0 };
+	enum walk_status status = walk_frames(walk, &registers, &frames);
+
+	vec_free(&frames);
+	*value = registers.values[column];
+	return status == WALK_IN_RUNTIME && registers.known >> column & 1;
 }

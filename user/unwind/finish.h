@@ -24,5 +24,9 @@ struct unfinished_walk {
 /* Appends addresses to `frames` until that has `max_depth`. */
 enum walk_status finish_walk(const struct unfinished_walk *walk, address_vec *frames);
 
+/* A register, by its DWARF number, in the first frame of a runtime's code. Starts at the leaf. */
+bool finish_recover_register(const struct unfinished_walk *walk, unsigned int column,
+			     uint64_t *value);
+
 /* The bits of a user address, without any authentication code. */
 uint64_t user_address_mask(void);

@@ -101,7 +101,7 @@ struct rule unwind_table_rule(const struct unwind_table *table, uint64_t address
 
 uint64_t unwind_table_function_start(const struct unwind_table *table, uint64_t address)
 {
-	if (!covers(table, address))
+	if (!covers(table, address) || unwind_table_rule(table, address).kind == RULE_RUNTIME)
 		return address;
 
 	struct shard shard = { table };

@@ -1,0 +1,57 @@
+/*
+ * After the native walk, the walk of a language runtime's own stack. Its findings go out as
+ * RUNTIME records, and user space splices them into the native frames.
+ */
+#pragma once
+
+#include "bpf/runtime.h"
+
+/* By program_identity(), so that a forked child is covered from its first sample. */
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, 1024);
+	__type(key, __u64);
+	__type(value, struct runtime_settings);
+} runtime_settings SEC(".maps");
+
+/* Returns the status of the runtime's stack, or WALK_GOES_ON if it has nothing to send. */
+static __always_inline enum walk_status walk_by_kind(struct walk *walk,
+						     struct runtime_walk *runtime)
+{
+	switch (runtime->record.kind) {
+	default:
+		return WALK_GOES_ON;
+	}
+}
+
+static __always_inline void walk_runtime(struct walk *walk, struct task_struct *task,
+					 const __u64 *saved, __u64 identity)
+{
+	bool is_in_runtime_code = walk->record.status == WALK_IN_RUNTIME;
+
+	/* A process without a layout is handed over, and may yet turn out to have a runtime. */
+	if (!is_in_runtime_code && !is_handed_over(walk) && !walk->layout.has_runtime_settings)
+		return;
+
+	__u32 zero = 0;
+	__u64 program = program_identity(identity, walk->record.pid);
+	struct runtime_walk *runtime = bpf_map_lookup_elem(&runtime_walks, &zero);
+	const struct runtime_settings *found =
+		is_in_runtime_code ? NULL : bpf_map_lookup_elem(&runtime_settings, &program);
+
+	if (!runtime)
+		return;
+	/* Haskell's needs no settings: the registers show whether it is running. */
+	runtime->settings.kind = RUNTIME_HASKELL;
+	if (found)
+		runtime->settings = *found;
+	bpf_probe_read_kernel(runtime->saved, sizeof(runtime->saved), saved);
+	runtime->thread_pointer = thread_pointer(task);
+	runtime->depth_left = settings.max_depth;
+	runtime->count = 0;
+	runtime->record.kind = runtime->settings.kind;
+	runtime->record.status = WALK_GOES_ON;
+	runtime->record.status = walk_by_kind(walk, runtime);
+	if (runtime->record.status != WALK_GOES_ON)
+		send_frames(walk, runtime);
+}
