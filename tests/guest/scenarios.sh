@@ -4,12 +4,12 @@
 
 start_recording() {
 	scenario=$1
-	stackprof-bpf -a -F 199 -o "/tmp/$scenario.eventlog" 2>"/out/$scenario.log" &
+	stackprof-bpf -a -F 99 -o "/tmp/$scenario.eventlog" 2>"/out/$scenario.log" &
 	profiler=$!
 	while [ -d "/proc/$profiler" ] && ! stat -c %N "/proc/$profiler"/fd/* 2>&1 | grep -q perf_event; do
 		sleep 0.2
 	done
-	sleep 1
+	sleep 3
 }
 
 stop_recording() {
@@ -28,6 +28,15 @@ run_for() {
 	wait $! 2>/dev/null
 }
 
+# The kernel forgets a BPF program's name when it is unloaded, so this one outlives the recording.
+load_program_and_stop() {
+	busy bpf &
+	loader=$!
+	sleep 3
+	stop_recording
+	kill "$loader"
+}
+
 set_second_cpu() {
 	echo "$1" >/sys/devices/system/cpu/cpu1/online
 }
@@ -35,10 +44,10 @@ set_second_cpu() {
 busy sort &
 started_earlier=$!
 start_recording host
-for work in clock read signal bpf; do
-	run_for 2 busy "$work"
+for work in clock read signal; do
+	run_for 3 busy "$work"
 done
-stop_recording
+load_program_and_stop
 kill "$started_earlier"
 
 set_second_cpu 0
@@ -46,16 +55,15 @@ start_recording hotplug
 set_second_cpu 1
 run_for 3 taskset -c 1 busy plugged-in
 set_second_cpu 0
-run_for 1 busy unplugged
+run_for 3 busy unplugged
 set_second_cpu 1
 run_for 3 taskset -c 1 busy plugged-again
 stop_recording
 
 echo 2 >/proc/sys/kernel/kptr_restrict
 start_recording hidden
-run_for 2 busy read
-run_for 2 busy bpf
-stop_recording
+run_for 3 busy read
+load_program_and_stop
 
 stackprof-bpf doctor >/out/doctor.log 2>&1
 echo $? >/out/doctor.status
