@@ -59,7 +59,7 @@ WHOLE = r"_start;[^;]+;[^;]+;main;outer;middle"
         ("clock", r";clock_gettime;.+"),
         ("read", r";read;.*;vfs_read;.+"),
         ("signal", r";raise;.*;on_signal(;.*)?"),
-        ("bpf", r";syscall;.*;bpf_prog_\w*counting(;.*)?"),
+        ("bpf", r";run_program;syscall;.*;bpf_prog_\w*counting(;.*)?"),
     ],
 )
 def test_stacks_are_whole_and_named(results, comm, leaf):
