@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "bpf/runtime.h"
+#include "bpf/runtime_haskell.h"
 
 /* By program_identity(), so that a forked child is covered from its first sample. */
 struct {
@@ -19,6 +19,8 @@ static __always_inline enum walk_status walk_by_kind(struct walk *walk,
 						     struct runtime_walk *runtime)
 {
 	switch (runtime->record.kind) {
+	case RUNTIME_HASKELL:
+		return walk_haskell(walk, runtime);
 	default:
 		return WALK_GOES_ON;
 	}

@@ -55,3 +55,20 @@ struct runtime {
 	void (*splice)(void **state, struct splice *splice);
 	void (*destroy_state)(void *state);
 };
+
+extern const struct runtime haskell_runtime;
+
+/* What `recognise` gave for the frame's binary, or NULL if that is not this runtime's. */
+static inline const void *runtime_facts(const struct raw_frame *frame,
+					const struct runtime *runtime)
+{
+	return frame->binary && frame->binary->runtime == runtime ? frame->binary->runtime_facts
+								  : NULL;
+}
+
+/* Fills as much of a structure as the part has bytes for. */
+static inline void part_copy(struct cursor bytes, void *to, size_t size)
+{
+	if (cursor_left(&bytes))
+		memcpy(to, bytes.at, cursor_left(&bytes) < size ? cursor_left(&bytes) : size);
+}

@@ -3,7 +3,9 @@
 #include <bpf/bpf.h>
 #include <sys/param.h>
 
-static const struct runtime *const known[RUNTIME_KIND_COUNT] = { 0 };
+static const struct runtime *const known[RUNTIME_KIND_COUNT] = {
+	[RUNTIME_HASKELL] = &haskell_runtime,
+};
 
 void runtimes_deinit(struct runtimes *runtimes)
 {

@@ -3,10 +3,12 @@
 #include <elf.h>
 #include <sys/param.h>
 
+#include "symbolize/ghc.h"
 #include "symbolize/symbol_by_name.h"
 #include "user/unwind/cfi_rules.h"
 #include "user/unwind/code_scan.h"
 #include "user/unwind/go_rules.h"
+#include "user/unwind/haskell_code.h"
 #include "user/unwind/instruction.h"
 
 enum {
@@ -25,6 +27,7 @@ struct gatherer {
 	uint64_t context_start;
 	size_t scan_budget;
 	bool has_unwind_data;
+	bool is_from_ghc;
 };
 
 static int compare_spans(const void *left, const void *right)
@@ -89,7 +92,11 @@ static void describe_gap(struct gatherer *gatherer, struct image_span gap)
 	size_t size = cursor_left(&gap.bytes);
 	bool can_scan = size <= MIN(gatherer->scan_budget, LARGEST_SCANNED_SPAN);
 
-	if ((!can_scan && !gatherer->has_unwind_data) || is_v8_blob(gatherer->image, size)) {
+	if (gatherer->is_from_ghc && holds_haskell_code(gap)) {
+		rows_add_kind(gatherer->rows, gap.address, RULE_RUNTIME, false);
+		rows_add_kind(gatherer->rows, gap.address + size, RULE_NONE, false);
+		sources->haskell += size;
+	} else if ((!can_scan && !gatherer->has_unwind_data) || is_v8_blob(gatherer->image, size)) {
 		rows_add_kind(gatherer->rows, gap.address, RULE_FP_CHAIN, false);
 		rows_add_kind(gatherer->rows, gap.address + size, RULE_NONE, false);
 		sources->frame_pointers += size;
@@ -173,7 +180,9 @@ void sources_add_rows(const struct image *image, struct rows *rows, struct rule_
 
 	if (!go_table_open(image, &go))
 		go.function_count = 0;
-	cfi_read(&cfi, image, !go.function_count);
+	gatherer.is_from_ghc = image_is_from_ghc(image);
+	/* GHC's .debug_frame describes the Haskell stack, and not the one that is unwound here. */
+	cfi_read(&cfi, image, !go.function_count && !gatherer.is_from_ghc);
 	gatherer.has_unwind_data = cfi.functions.count || go.function_count;
 	find_code(&gatherer);
 	vec_for_each(function, &cfi.functions) {

@@ -11,6 +11,7 @@ struct rule_sources {
 	uint64_t go_table;
 	uint64_t instructions;
 	uint64_t frame_pointers;
+	uint64_t haskell; /* It keeps its frames on a stack of its own. */
 	uint64_t none;
 };
 
