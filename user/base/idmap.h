@@ -10,10 +10,5 @@ typedef VEC(uint32_t) idmap;
 /* The pointer is valid until the next call for the same map. */
 static inline uint32_t *idmap_at(idmap *map, uint32_t id)
 {
-	if (__builtin_expect(id >= map->count, 0)) {
-		size_t extra = (size_t)id + 1 - map->count;
-
-		memset(vec_extend(map, extra), 0, extra * sizeof(*map->items));
-	}
-	return &map->items[id];
+	return vec_slot(map, id);
 }

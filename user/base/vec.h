@@ -58,6 +58,17 @@
 			(--(vec)->count - index_) * sizeof(*(vec)->items)); \
 	})
 
+/* The item at `index`. If the array is too short, it is first lengthened with zeroes. */
+#define vec_slot(vec, index)                                                                    \
+	({                                                                                      \
+		size_t index_ = (index);                                                        \
+		if (__builtin_expect(index_ >= (vec)->count, 0)) {                              \
+			size_t missing_ = index_ + 1 - (vec)->count;                            \
+			memset(vec_extend(vec, missing_), 0, missing_ * sizeof(*(vec)->items)); \
+		}                                                                               \
+		&(vec)->items[index_];                                                          \
+	})
+
 #define vec_last(vec) (&(vec)->items[(vec)->count - 1])
 
 #define vec_for_each(item, vec)                              \

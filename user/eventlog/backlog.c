@@ -7,7 +7,7 @@
 
 enum {
 	MEMORY_LIMIT = 4 << 20, /* For copies, and again for the windows of all runs. */
-	LARGEST_WINDOW = 128 << 10,
+	LARGEST_WINDOW = 48 << 10,
 	SMALLEST_WINDOW = 512,
 };
 

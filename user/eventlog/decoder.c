@@ -304,8 +304,8 @@ static void finish_frames(struct decoder *decoder, struct cursor chunk)
 	struct partial_stack *stack = &decoder->stack;
 	bool is_whole = !stack->frames.count && !stack->is_broken;
 
-	if (is_whole && stack_cache_find(&decoder->cache, chunk, decoder->dictionary.generation,
-					 &decoder->sample))
+	if (is_whole && stack_cache_find(&decoder->cache, chunk.at, cursor_left(&chunk),
+					 decoder->dictionary.generation, &decoder->sample))
 		return;
 	append_entries(decoder, chunk, stack);
 	if (stack->is_broken)

@@ -1,6 +1,10 @@
 #include "user/eventlog/stack_cache.h"
 
 #include <stdatomic.h>
+#include <sys/param.h>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
 
 /* One look-up gives all that is needed, since each further one would miss the CPU's cache. */
 union slot {
@@ -25,8 +29,18 @@ void stack_cache_free(struct stack_cache *cache)
 	cache->count = cache->hits = 0;
 }
 
-bool stack_cache_find(struct stack_cache *cache, struct cursor entries, uint32_t generation,
-		      struct sample *sample)
+/* XXH3 is slow to start on longer input, so it is given pieces that take its short path. */
+static uint64_t hash_entries(const uint8_t *entries, size_t size)
+{
+	uint64_t hash = 0;
+
+	for (size_t at = 0; at < size; at += XXH3_MIDSIZE_MAX)
+		hash = XXH3_64bits_withSeed(entries + at, MIN(size - at, XXH3_MIDSIZE_MAX), hash);
+	return hash;
+}
+
+bool stack_cache_find(struct stack_cache *cache, const uint8_t *entries, size_t size,
+		      uint32_t generation, struct sample *sample)
 {
 	if (cache->rest)
 		return false;
@@ -34,7 +48,7 @@ bool stack_cache_find(struct stack_cache *cache, struct cursor entries, uint32_t
 		stack_cache_free(cache);
 	cache->generation = generation;
 
-	cache->last_hash = hash_bytes(entries.at, cursor_left(&entries));
+	cache->last_hash = hash_entries(entries, size);
 
 	union slot slot = { intmap_get(&cache->index, cache->last_hash) };
 

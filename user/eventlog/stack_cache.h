@@ -5,7 +5,6 @@
  */
 #pragma once
 
-#include "user/base/cursor.h"
 #include "user/base/intmap.h"
 #include "user/model/sink.h"
 
@@ -24,8 +23,8 @@ struct stack_cache {
  * Sets the frames and the stack id of `sample` if `entries` are known. A
  * change of `generation` says that entries now mean something else.
  */
-bool stack_cache_find(struct stack_cache *cache, struct cursor entries, uint32_t generation,
-		      struct sample *sample);
+bool stack_cache_find(struct stack_cache *cache, const uint8_t *entries, size_t size,
+		      uint32_t generation, struct sample *sample);
 /* Remembers the frames of `sample` for the entries that were just not found, and sets its id. */
 void stack_cache_add(struct stack_cache *cache, struct sample *sample);
 void stack_cache_free(struct stack_cache *cache);

@@ -40,17 +40,18 @@ static uint32_t entry_of(struct profile *profile, const struct sample *sample)
 	struct profile_thread origin = { sample->process, sample->tid, sample->thread_name,
 					 sample->green_thread.label };
 	uint32_t thread = interner_add(&profile->threads, &origin, sizeof(origin));
-	struct stack_note *note = stack_memo_at(&profile->last_entries, sample->stack_id);
-	bool is_known = sample->stack_id && note->stack_id == sample->stack_id;
+	struct last_entry *last =
+		vec_slot(&profile->last_entries, sample->stack_id % STACK_ID_SPAN);
+	bool is_known = sample->stack_id && last->stack_id == sample->stack_id;
 
-	if (!is_known || note->values[0] != thread) {
-		uint32_t stack = is_known ? profile->entries.items[note->values[1]].stack
+	if (!is_known || last->thread != thread) {
+		uint32_t stack = is_known ? profile->entries.items[last->entry].stack
 					  : add_stack(profile, sample);
 
-		*note = (struct stack_note){ sample->stack_id,
-					     { thread, add_entry(profile, thread, stack) } };
+		*last = (struct last_entry){ sample->stack_id, thread,
+					     add_entry(profile, thread, stack) };
 	}
-	return note->values[1];
+	return last->entry;
 }
 
 static int profile_sample(struct sink *sink, const struct sample *sample)

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "user/base/intmap.h"
-#include "user/profile/stack_memo.h"
 #include "user/profile/timeline.h"
 #include "user/profile/totals.h"
 
@@ -19,6 +18,13 @@ struct profile_entry {
 	struct amount amount;
 };
 
+/* Where the latest sample with a stack id went. */
+struct last_entry {
+	uint64_t stack_id;
+	uint32_t thread;
+	uint32_t entry;
+};
+
 struct profile {
 	struct catalog *catalog;
 	struct totals totals;
@@ -28,8 +34,8 @@ struct profile {
 	bool keeps_timeline;	/* Set this before the first sample. */
 	struct timeline timeline;
 
-	struct intmap entry_index; /* Thread and stack to entry plus one. */
-	stack_memo last_entries;   /* The thread that last had each stack, and its entry. */
+	struct intmap entry_index;	     /* Thread and stack to entry plus one. */
+	VEC(struct last_entry) last_entries; /* Indexed by the id, within its span. */
 	struct sink sink;
 };
 

@@ -27,7 +27,8 @@ char *summary_text(const struct totals *totals)
 		   totals->kind == PROFILE_COST_CENTRE ? "cost-centre " : "",
 		   totals->all.samples == 1 ? "" : "s");
 	put_duration(&text, totals->last_ns - totals->first_ns);
-	if (totals_weigh_time(totals)) {
+	/* GHC ticks by the wall clock, idle or not, so its ticks are no measure of CPU time. */
+	if (totals_weigh_time(totals) && totals->kind != PROFILE_COST_CENTRE) {
 		put_string(&text, ", ");
 		put_duration(&text, totals->all.weight);
 		put_string(&text, totals->kind == PROFILE_OFF_CPU ? " off CPU" : " of CPU time");

@@ -158,33 +158,40 @@ static int tally_begin(struct sink *sink, const struct stream_info *info)
 	return 0;
 }
 
+static void settle_stack(struct tally *tally, const struct batched_stack *stack)
+{
+	if (stack->stack_id)
+		tally_add(tally,
+			  &(struct sample){ .frames = tally->batch_frames.items + stack->start,
+					    .depth = stack->depth },
+			  stack->amount);
+}
+
 static int settle_batch(struct sink *sink)
 {
 	struct tally *tally = tally_of(sink);
-	struct sample sample = { .frames = tally->batch_frames.items };
 
-	vec_for_each(stack, &tally->batch) {
-		sample.depth = stack->depth;
-		tally_add(tally, &sample, stack->amount);
-		sample.frames += stack->depth;
-	}
-	tally->batch.count = tally->batch_frames.count = tally->batch_index.count = 0;
+	vec_for_each(stack, &tally->batch)
+		settle_stack(tally, stack);
+	tally->batch.count = tally->batch_frames.count = 0;
 	return 0;
 }
 
 static void add_to_batch(struct tally *tally, const struct sample *sample, struct amount amount)
 {
-	if (tally->batch_frames.count > MAX_BATCH_FRAMES || tally->batch.count > STACK_ID_SPAN)
+	if (tally->batch_frames.count > MAX_BATCH_FRAMES)
 		settle_batch(&tally->sink);
 
-	struct stack_note *note = stack_memo_at(&tally->batch_index, sample->stack_id);
+	struct batched_stack *stack = vec_slot(&tally->batch, sample->stack_id % STACK_ID_SPAN);
 
-	if (note->stack_id != sample->stack_id) {
-		*note = (struct stack_note){ sample->stack_id, { (uint32_t)tally->batch.count } };
-		vec_push(&tally->batch, (struct batched_stack){ .depth = sample->depth });
+	if (stack->stack_id != sample->stack_id) {
+		settle_stack(tally, stack);
+		*stack = (struct batched_stack){ sample->stack_id,
+						 .start = (uint32_t)tally->batch_frames.count,
+						 .depth = sample->depth };
 		vec_append(&tally->batch_frames, sample->frames, sample->depth);
 	}
-	amount_add(&tally->batch.items[note->values[0]].amount, amount);
+	amount_add(&stack->amount, amount);
 }
 
 static int tally_sample(struct sink *sink, const struct sample *sample)
@@ -234,7 +241,6 @@ void tally_deinit(struct tally *tally)
 	vec_free(&tally->scratch);
 	vec_free(&tally->batch);
 	vec_free(&tally->batch_frames);
-	vec_free(&tally->batch_index);
 }
 
 static int compare_rows(const void *left, const void *right, void *context)

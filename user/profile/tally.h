@@ -30,7 +30,9 @@ struct tally_row {
 };
 
 struct batched_stack {
+	uint64_t stack_id;
 	struct amount amount;
+	uint32_t start; /* Of its frames. */
 	uint32_t depth;
 };
 
@@ -48,9 +50,8 @@ struct tally {
 	struct sink sink;
 
 	/* Samples with a stack id are added up first, and reach the rows by the stream's end. */
-	VEC(struct batched_stack) batch;
+	VEC(struct batched_stack) batch; /* Indexed by the id, within its span. */
 	VEC(frame_id) batch_frames;
-	stack_memo batch_index;
 };
 
 void tally_init(struct tally *tally, const struct catalog *catalog, enum tally_key key);
