@@ -12,7 +12,7 @@ build_packages=(make gcc libc6-dev clang 'bpftool|linux-tools-generic' "${librar
 
 test_packages=(
 	libcmocka-dev python3 python3-pytest
-	g++ lld mold llvm musl-tools dwz debuginfod libc6-dbg
+	g++ ld.gold:binutils-gold lld mold llvm musl-tools dwz debuginfod libc6-dbg
 	redis-server redis-tools xz-utils perl openssl
 	ghc ghc-prof libghc-ghc-events-dev shellcheck pandoc
 	time tmux zsh zstd man-db chromium chromium-driver python3-selenium
