@@ -5,6 +5,7 @@
 #pragma once
 
 #include "bpf/runtime_haskell.h"
+#include "bpf/runtime_python.h"
 
 /* By program_identity(), so that a forked child is covered from its first sample. */
 struct {
@@ -21,6 +22,8 @@ static __always_inline enum walk_status walk_by_kind(struct walk *walk,
 	switch (runtime->record.kind) {
 	case RUNTIME_HASKELL:
 		return walk_haskell(walk, runtime);
+	case RUNTIME_PYTHON:
+		return walk_python(walk, runtime);
 	default:
 		return WALK_GOES_ON;
 	}

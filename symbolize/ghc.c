@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "symbolize/text.h"
+#include "user/base/buffer.h"
 
 enum {
 	MAX_SEARCHED_BYTES = 256 << 20,
@@ -87,16 +88,6 @@ static char decode_letter(char escape, char letter)
 static void put_text(byte_vec *out, const char *text)
 {
 	vec_append(out, text, strlen(text));
-}
-
-static void put_utf8(byte_vec *out, unsigned long point)
-{
-	int trailing = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
-
-	vec_push(out,
-		 (uint8_t)((trailing ? 0xff80U >> trailing & 0xff : 0) | point >> 6 * trailing));
-	while (trailing--)
-		vec_push(out, (uint8_t)(0x80 | (point >> 6 * trailing & 0x3f)));
 }
 
 /* "z3bbU" is a character by its code, "Z3T" a triple and "Z3H" an unboxed one. */

@@ -43,6 +43,15 @@ DEFINE_BIG_ENDIAN_WRITE(16)
 DEFINE_BIG_ENDIAN_WRITE(32)
 DEFINE_BIG_ENDIAN_WRITE(64)
 
+static inline void put_utf8(byte_vec *buffer, uint32_t point)
+{
+	int trailing = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
+
+	put_byte(buffer, (trailing ? 0xff80U >> trailing & 0xff : 0) | point >> 6 * trailing);
+	while (trailing--)
+		put_byte(buffer, 0x80 | (point >> 6 * trailing & 0x3f));
+}
+
 void put_decimal(byte_vec *buffer, uint64_t value);
 /* With "0x" in front. */
 void put_hex(byte_vec *buffer, uint64_t value);

@@ -29,6 +29,7 @@ struct splice {
 	bool (*place)(void *context, uint64_t address, struct raw_frame *frame);
 	/* A register, by its DWARF number, where the native walk ended. Only after a hand-over. */
 	bool (*recover)(void *context, unsigned int column, uint64_t *value);
+	struct root *(*root)(void *context);
 	void *context;
 
 	/* The results. The sample's status is the native walk's at first. */
@@ -57,6 +58,7 @@ struct runtime {
 };
 
 extern const struct runtime haskell_runtime;
+extern const struct runtime python_runtime;
 
 /* What `recognise` gave for the frame's binary, or NULL if that is not this runtime's. */
 static inline const void *runtime_facts(const struct raw_frame *frame,

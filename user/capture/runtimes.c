@@ -5,6 +5,7 @@
 
 static const struct runtime *const known[RUNTIME_KIND_COUNT] = {
 	[RUNTIME_HASKELL] = &haskell_runtime,
+	[RUNTIME_PYTHON] = &python_runtime,
 };
 
 void runtimes_deinit(struct runtimes *runtimes)

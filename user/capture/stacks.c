@@ -201,6 +201,13 @@ static bool recover_for_runtime(void *context, unsigned int column, uint64_t *va
 	return finish_recover_register(&walk, column, value);
 }
 
+static struct root *root_for_runtime(void *context)
+{
+	struct sample_in_hand *hand = context;
+
+	return opener_root(hand->stacks->opener, hand->process, hand->record->tid);
+}
+
 static void splice_runtime(struct sample_in_hand *hand, struct raw_sample *sample)
 {
 	struct stacks *stacks = hand->stacks;
@@ -209,6 +216,7 @@ static void splice_runtime(struct sample_in_hand *hand, struct raw_sample *sampl
 	splice->time_ns = hand->record->time_ns;
 	splice->place = place_for_runtime;
 	splice->recover = recover_for_runtime;
+	splice->root = root_for_runtime;
 	splice->context = hand;
 	splice->sample = sample;
 	runtimes_splice(&stacks->runtimes, hand->runtime, &stacks->frames,
