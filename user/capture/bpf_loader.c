@@ -18,13 +18,31 @@ struct loaded_object {
 	struct bpf_map_desc maps[];
 };
 
+/*
+ * On failure the loader closes one descriptor for each function in the object, though its stack
+ * has room for only 32 and only programs have any. The reads beyond that would have it refused.
+ */
+static struct bpf_insn *mended_loader(const struct gen_loader_opts *loader)
+{
+	size_t count = loader->insns_sz / sizeof(struct bpf_insn);
+	struct bpf_insn *code = xcalloc(count, sizeof(*code));
+
+	memcpy(code, loader->insns, loader->insns_sz);
+	for (struct bpf_insn *at = code; at < code + count; at++)
+		if (BPF_CLASS(at->code) == BPF_LDX && at->src_reg == BPF_REG_10 && at->off >= 0)
+			*at = (struct bpf_insn){ BPF_ALU64 | BPF_MOV | BPF_K,
+						 .dst_reg = at->dst_reg };
+	return code;
+}
+
 static int run_loader(struct loaded_object *loaded, const struct gen_loader_opts *loader)
 {
+	AUTO_FREE struct bpf_insn *code = mended_loader(loader);
 	struct bpf_load_and_run_opts run = {
 		.ctx = &loaded->context,
 		.data = loader->data,
 		.data_sz = loader->data_sz,
-		.insns = loader->insns,
+		.insns = code,
 		.insns_sz = loader->insns_sz,
 	};
 	AUTO_FREE char *log =
