@@ -183,6 +183,12 @@ static inline __u64 program_identity(__u64 identity, __u32 pid)
 	return identity - pid;
 }
 
+/* Likely to be the same only for runs of one executable. */
+static inline __u64 executable_identity(__u64 start_code, __u64 end_code)
+{
+	return end_code - start_code;
+}
+
 static inline __u64 layout_check(const struct layout_slot *slot, __u64 identity)
 {
 	return identity ^
@@ -201,7 +207,8 @@ enum runtime_kind {
 /* Where a runtime's structures are in one program run. Each runtime gives `words` its meaning. */
 struct runtime_settings {
 	__u64 kind;
-	__u64 words[11];
+	__u64 bias; /* Makes an address in the runtime's file one in the process. */
+	__u64 words[10];
 };
 
 /* ---- The rings ---- */

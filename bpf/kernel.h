@@ -23,6 +23,7 @@ struct pid {
 };
 
 struct mm_struct {
+	unsigned long start_code;
 	unsigned long end_code;
 	unsigned long start_stack;
 };

@@ -375,8 +375,8 @@ static __always_inline enum walk_status walk_python(struct walk *walk, struct ru
 		mix(mix(walk->cpu + 1, lost ? *lost : 0), bpf_ktime_get_ns() >> REDESCRIBE_BITS);
 	python->sample = python->salt + walk->record.header.serial;
 	python->thread = python->frame = python->code_type = 0;
-	python->interpreter = python->first_interpreter =
-		target_pointer(version->runtime + version->layout.runtime_interpreters);
+	python->interpreter = python->first_interpreter = target_pointer(
+		runtime->settings.bias + version->runtime + version->layout.runtime_interpreters);
 	bpf_loop(MOST_PYTHON_THREADS + 2 * (settings.max_depth + 1), take_python_step, &context, 0);
 	return runtime->record.status == WALK_GOES_ON ? WALK_BAD_FRAME : runtime->record.status;
 }

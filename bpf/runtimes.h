@@ -7,13 +7,33 @@
 #include "bpf/runtime_haskell.h"
 #include "bpf/runtime_python.h"
 
-/* By program_identity(), so that a forked child is covered from its first sample. */
+/*
+ * By program_identity(), which covers a forked child from its first sample. A runtime that is part
+ * of the executable is also here by executable_identity(), with its bias counted from the end of
+ * the code, which does the same for the next run of it.
+ */
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
 	__uint(max_entries, 1024);
 	__type(key, __u64);
 	__type(value, struct runtime_settings);
 } runtime_settings SEC(".maps");
+
+__noinline int find_runtime_settings(struct runtime_walk *runtime, __u64 program, __u64 start_code,
+				     __u64 end_code)
+{
+	__u64 executable = executable_identity(start_code, end_code);
+	const struct runtime_settings *own = bpf_map_lookup_elem(&runtime_settings, &program);
+	const struct runtime_settings *found =
+		own ?: bpf_map_lookup_elem(&runtime_settings, &executable);
+
+	if (!runtime || !found)
+		return false;
+	runtime->settings = *found;
+	if (!own)
+		runtime->settings.bias += end_code;
+	return true;
+}
 
 /* Returns the status of the runtime's stack, or WALK_GOES_ON if it has nothing to send. */
 static __always_inline enum walk_status walk_by_kind(struct walk *walk,
@@ -39,17 +59,15 @@ static __always_inline void walk_runtime(struct walk *walk, struct task_struct *
 		return;
 
 	__u32 zero = 0;
-	__u64 program = program_identity(identity, walk->record.pid);
 	struct runtime_walk *runtime = bpf_map_lookup_elem(&runtime_walks, &zero);
-	const struct runtime_settings *found =
-		is_in_runtime_code ? NULL : bpf_map_lookup_elem(&runtime_settings, &program);
 
 	if (!runtime)
 		return;
 	/* Haskell's needs no settings: the registers show whether it is running. */
-	runtime->settings.kind = RUNTIME_HASKELL;
-	if (found)
-		runtime->settings = *found;
+	if (is_in_runtime_code ||
+	    !find_runtime_settings(runtime, program_identity(identity, walk->record.pid),
+				   task->mm->start_code, task->mm->end_code))
+		runtime->settings.kind = RUNTIME_HASKELL;
 	bpf_probe_read_kernel(runtime->saved, sizeof(runtime->saved), saved);
 	runtime->thread_pointer = thread_pointer(task);
 	runtime->depth_left = settings.max_depth;

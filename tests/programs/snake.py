@@ -1,6 +1,5 @@
 """Python workloads: snake.py NAME. Most print a line and then run until they are ended."""
 
-import ctypes
 import os
 import sys
 import threading
@@ -103,6 +102,8 @@ def called_back():
 
 
 def through_c():
+    import ctypes
+
     library = ctypes.CDLL(sys.argv[2])
     callback = ctypes.CFUNCTYPE(None)(called_back)
     ready()

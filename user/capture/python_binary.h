@@ -11,7 +11,7 @@ enum python_role {
 };
 
 struct python_binary {
-	struct python_settings settings; /* With the file's own address. */
+	struct python_settings settings;
 	size_t count;
 	struct python_range {
 		uint64_t start;

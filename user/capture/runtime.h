@@ -49,9 +49,8 @@ struct runtime {
 	 * allocation. Either way it may set `binary->note`.
 	 */
 	void *(*recognise)(struct binary *binary);
-	/* For a process that has the binary at `bias`. False if the kernel needs none from it. */
-	bool (*configure)(const struct binary *binary, uint64_t bias,
-			  struct runtime_settings *settings);
+	/* Fills in `words`. NULL if the kernel's side needs no settings. */
+	void (*configure)(const struct binary *binary, struct runtime_settings *settings);
 	/* `*state` is NULL at first, and is kept for the whole recording. */
 	void (*splice)(void **state, struct splice *splice);
 	void (*destroy_state)(void *state);

@@ -34,14 +34,11 @@ static void *recognise(struct binary *binary)
 	return python_binary_create(&binary->table, &binary->note);
 }
 
-static bool configure(const struct binary *binary, uint64_t bias, struct runtime_settings *settings)
+static void configure(const struct binary *binary, struct runtime_settings *settings)
 {
-	struct python_settings python =
-		((const struct python_binary *)binary->runtime_facts)->settings;
+	const struct python_binary *python = binary->runtime_facts;
 
-	python.runtime += bias;
-	memcpy(settings->words, &python, sizeof(python));
-	return true;
+	memcpy(settings->words, &python->settings, sizeof(python->settings));
 }
 
 static void qualify_name(struct splice *splice, struct python_function *function)

@@ -25,6 +25,15 @@ void runtimes_recognise(struct binary *binary)
 			binary->runtime = known[i];
 }
 
+static void publish_for_later_runs(const struct unwind_table *code,
+				   struct runtime_settings settings, int settings_map)
+{
+	uint64_t executable = executable_identity(code->start, code->end);
+
+	settings.bias = -code->end;
+	bpf_map_update_elem(settings_map, &executable, &settings, BPF_ANY);
+}
+
 bool runtimes_publish(const struct tracked_process *process, int settings_map)
 {
 	uint64_t program = program_identity(process->identity, process->pid);
@@ -36,10 +45,12 @@ bool runtimes_publish(const struct tracked_process *process, int settings_map)
 		if (!runtime || !runtime->configure)
 			continue;
 
-		struct runtime_settings settings = { .kind = runtime->kind };
+		struct runtime_settings settings = { runtime->kind, .bias = mapping->file->bias };
 
-		if (runtime->configure(binary, mapping->file->bias, &settings))
-			return !bpf_map_update_elem(settings_map, &program, &settings, BPF_ANY);
+		runtime->configure(binary, &settings);
+		if (process->executable && !strcmp(process->executable, binary->path))
+			publish_for_later_runs(&binary->table, settings, settings_map);
+		return !bpf_map_update_elem(settings_map, &program, &settings, BPF_ANY);
 	}
 	return false;
 }
