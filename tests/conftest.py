@@ -5,11 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from support.recording import Profiler
-
 from support import examples
 from support.cli import Cli, require
 from support.names import Symbolizer
+from support.recording import Profiler
 from support.terminal import Terminal
 
 REPOSITORY = Path(__file__).resolve().parent.parent

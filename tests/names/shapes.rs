@@ -1,4 +1,7 @@
-use std::hint::black_box;
+// std::hint::black_box is newer than Debian 12's compiler.
+fn black_box(value: u64) -> u64 {
+    unsafe { std::ptr::read_volatile(&value) }
+}
 
 mod geometry {
     pub struct Square(pub u64);
