@@ -30,9 +30,15 @@ struct backlog {
 
 	struct run growing;
 	uint64_t latest_time; /* In the growing run. */
-	VEC(struct run) heap;
+	VEC(struct run *) heap;
 	size_t open_windows;
 };
+
+static void free_run(struct run *run)
+{
+	vec_free(&run->window);
+	free(run);
+}
 
 struct backlog *backlog_create(const struct framing *framing, int file, uint64_t file_start)
 {
@@ -52,7 +58,7 @@ void backlog_destroy(struct backlog *backlog)
 	if (backlog->copies)
 		close_at(&backlog->file);
 	vec_for_each(run, &backlog->heap)
-		vec_free(&run->window);
+		free_run(*run);
 	vec_free(&backlog->heap);
 	vec_free(&backlog->recent);
 	free(backlog);
@@ -65,13 +71,15 @@ static bool is_earlier(const struct run *a, const struct run *b)
 
 static void seal_run(struct backlog *backlog)
 {
-	struct run run = backlog->growing;
+	if (!backlog->growing.end)
+		return;
+
+	struct run *run = xcalloc(1, sizeof(*run));
 	size_t at = backlog->heap.count;
 
-	if (run.start == run.end)
-		return;
+	*run = backlog->growing;
 	vec_extend(&backlog->heap, 1);
-	for (; at && is_earlier(&run, &backlog->heap.items[(at - 1) / 2]); at = (at - 1) / 2)
+	for (; at && is_earlier(run, backlog->heap.items[(at - 1) / 2]); at = (at - 1) / 2)
 		backlog->heap.items[at] = backlog->heap.items[(at - 1) / 2];
 	backlog->heap.items[at] = run;
 	backlog->growing = (struct run){ 0 };
@@ -80,16 +88,16 @@ static void seal_run(struct backlog *backlog)
 /* Restores the heap after its first run has changed. Returns whether that is still the first. */
 static bool sift_down(struct backlog *backlog)
 {
-	struct run *runs = backlog->heap.items;
+	struct run **runs = backlog->heap.items;
 	size_t at = 0;
 
 	for (size_t child; (child = 2 * at + 1) < backlog->heap.count; at = child) {
-		if (child + 1 < backlog->heap.count && is_earlier(&runs[child + 1], &runs[child]))
+		if (child + 1 < backlog->heap.count && is_earlier(runs[child + 1], runs[child]))
 			child++;
-		if (!is_earlier(&runs[child], &runs[at]))
+		if (!is_earlier(runs[child], runs[at]))
 			break;
 
-		struct run later = runs[at];
+		struct run *later = runs[at];
 
 		runs[at] = runs[child];
 		runs[child] = later;
@@ -103,7 +111,7 @@ static void drop_taken_copies(struct backlog *backlog)
 	uint64_t needed = backlog->growing.end ? backlog->growing.start : backlog->spilled;
 
 	vec_for_each(run, &backlog->heap)
-		needed = MIN(needed, run->next);
+		needed = MIN(needed, (*run)->next);
 	if (needed)
 		fallocate(backlog->file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0,
 			  (off_t)needed);
@@ -201,16 +209,16 @@ static ssize_t peek(struct backlog *backlog, struct run *run, struct event *ret)
 int backlog_take(struct backlog *backlog, uint64_t until, struct event *ret)
 {
 	seal_run(backlog);
-	while (backlog->heap.count && backlog->heap.items[0].time <= until) {
-		struct run *run = &backlog->heap.items[0];
+	while (backlog->heap.count && backlog->heap.items[0]->time <= until) {
+		struct run *run = backlog->heap.items[0];
 		ssize_t size = peek(backlog, run, ret);
 
 		if (size < 0)
 			return -1;
 		if (!size) {
-			vec_free(&run->window);
+			free_run(run);
 			backlog->open_windows--;
-			*run = backlog->heap.items[--backlog->heap.count];
+			backlog->heap.items[0] = backlog->heap.items[--backlog->heap.count];
 			sift_down(backlog);
 			continue;
 		}

@@ -246,9 +246,10 @@ static enum read_step read_cost_centres(struct decoder *decoder, const struct ev
 	return READ_SAMPLE;
 }
 
-static void append_entries(struct decoder *decoder, struct cursor entries,
+static void append_entries(struct decoder *decoder, const uint8_t *chunk, size_t size,
 			   struct partial_stack *stack)
 {
+	struct cursor entries = cursor_over(chunk, size);
 	size_t count = cursor_be16(&entries);
 
 	if (entries.failed || cursor_left(&entries) < count * SHORT_ENTRY_SIZE) {
@@ -307,7 +308,7 @@ static void finish_frames(struct decoder *decoder, struct cursor chunk)
 	if (is_whole && stack_cache_find(&decoder->cache, chunk.at, cursor_left(&chunk),
 					 decoder->dictionary.generation, &decoder->sample))
 		return;
-	append_entries(decoder, chunk, stack);
+	append_entries(decoder, chunk.at, cursor_left(&chunk), stack);
 	if (stack->is_broken)
 		return;
 	if (decoder->dialect == DIALECT_B)
@@ -365,7 +366,7 @@ static enum read_step read_chunk(struct decoder *decoder, const struct event *ev
 			decoder->partial_frames += PARTIAL_STACK_COST;
 		}
 		decoder->partial_frames -= partial->frames.count;
-		append_entries(decoder, payload, partial);
+		append_entries(decoder, payload.at, cursor_left(&payload), partial);
 		decoder->partial_frames += partial->frames.count;
 		if (decoder->partial_frames > MAX_STACK_FRAMES)
 			return fail("a stack is deeper than the limit of %u frames",

@@ -83,9 +83,8 @@ frame_id dictionary_resolve(struct dictionary *dictionary, unsigned int kind, ui
 static inline frame_id dictionary_frame(struct dictionary *dictionary, unsigned int kind,
 					uint64_t id, uint64_t name)
 {
-	/* Locations are numbered densely, and IPE ids are aligned addresses. */
-	uint64_t hash =
-		kind == ENTRY_LOCATED ? id : (id * 0x9e3779b97f4a7c15) >> (64 - FRAME_CACHE_BITS);
+	/* IPE ids are aligned addresses and all others are dense, so neighbours never collide. */
+	uint64_t hash = (kind == ENTRY_IPE ? id / 8 : id) + (kind << (FRAME_CACHE_BITS - 2));
 	struct cached_frame *slot = &dictionary->cache[hash & ((1U << FRAME_CACHE_BITS) - 1)];
 	uint32_t tag = dictionary->generation + kind;
 

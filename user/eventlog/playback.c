@@ -194,14 +194,18 @@ static int deliver(struct player *player, struct track *track)
 	if (track->step == READ_LOSS)
 		return sink_loss(player->sink, eventlog_reader_loss(track->reader));
 
-	struct sample sample = *eventlog_reader_sample(track->reader);
-	uint64_t period_ns = track->info.period_ns;
+	const struct sample *sample = eventlog_reader_sample(track->reader);
+	struct sample weighted;
 
 	/* Samples taken at a slower rate than the merged stream's stand for more time. */
-	if (!sample.weight_ns && period_ns != player->period_ns)
-		sample.weight_ns = period_ns;
+	if (!sample->weight_ns && track->info.period_ns != player->period_ns) {
+		weighted = *sample;
+		weighted.weight_ns = track->info.period_ns;
+		sample = &weighted;
+	}
 	if (__builtin_add_overflow(player->weight_ns,
-				   sample.weight_ns ? sample.weight_ns : MAX(player->period_ns, 1),
+				   sample->weight_ns ? sample->weight_ns
+						     : MAX(player->period_ns, 1),
 				   &player->weight_ns))
 		return fail("%s: the samples add up to over 584 years; it must be damaged",
 			    track->input.name);
@@ -209,7 +213,7 @@ static int deliver(struct player *player, struct track *track)
 	if (++player->samples % SAMPLES_PER_LOOK_AT_CLOCK == 0 &&
 	    tick(player, track, monotonic_ns()))
 		return -1;
-	return sink_sample(player->sink, &sample);
+	return sink_sample(player->sink, sample);
 }
 
 static int merge(struct player *player)

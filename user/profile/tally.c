@@ -38,7 +38,7 @@ uint32_t tally_row_named(struct tally *tally, const char *name, const char *deta
 	return find_row(tally, detail);
 }
 
-static uint32_t name_frame(struct tally *tally, frame_id id)
+__attribute__((noinline)) static uint32_t name_frame(struct tally *tally, frame_id id)
 {
 	const struct catalog *catalog = tally->catalog;
 	const struct frame *frame = catalog_frame(catalog, id);
@@ -65,7 +65,7 @@ static uint32_t name_frame(struct tally *tally, frame_id id)
 	return find_row(tally, tally->key == BY_LINE ? name : "");
 }
 
-uint32_t tally_row_of_frame(struct tally *tally, frame_id frame)
+inline uint32_t tally_row_of_frame(struct tally *tally, frame_id frame)
 {
 	uint32_t *row = idmap_at(&tally->frame_rows, frame);
 
