@@ -1,5 +1,6 @@
 """Fixtures that every test module may use."""
 
+import functools
 import os
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import pytest
 from support import examples
 from support.cli import Cli, require
 from support.names import Symbolizer
-from support.recording import Profiler
+from support.recording import Profiler, build
 from support.terminal import Terminal
 
 REPOSITORY = Path(__file__).resolve().parent.parent
@@ -77,3 +78,10 @@ def profiler(stackprof, tmp_path):
     if os.geteuid() != 0:
         pytest.skip("sampling needs root")
     return Profiler(stackprof, tmp_path)
+
+
+@pytest.fixture(scope="session")
+def program(tmp_path_factory):
+    """Gives one of tests/programs by name, built once in the usual way."""
+    directory = tmp_path_factory.mktemp("programs")
+    return functools.cache(lambda name: build(directory, f"{name}.c"))

@@ -15,7 +15,7 @@ test_packages=(
 	g++ ld.gold:binutils-gold lld mold llvm musl-tools dwz debuginfod libc6-dbg
 	redis-server redis-tools xz-utils perl openssl
 	ghc ghc-prof libghc-ghc-events-dev shellcheck pandoc
-	time tmux zsh zstd man-db chromium chromium-driver python3-selenium netbase
+	strace time tmux zsh zstd man-db chromium chromium-driver python3-selenium netbase
 	go:golang-go rustc:rustc node:nodejs javac:default-jdk-headless npm:npm
 )
 

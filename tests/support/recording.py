@@ -6,10 +6,13 @@ import os
 import re
 import signal
 import subprocess
-import time
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
+
+import pytest
+
+from support.cli import wait_until
 
 PROGRAMS = Path(__file__).resolve().parent.parent / "programs"
 TRUNCATED = "[truncated]"
@@ -86,13 +89,6 @@ def assert_whole(samples, share=1.0, at_least=20):
     assert_nearly_all(samples, lambda sample: sample.is_whole, share, at_least)
 
 
-def wait_for(condition, what, seconds=30):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline, f"timed out waiting for {what}"
-        time.sleep(0.005)
-
-
 def cpu_seconds(pid):
     """Of all its live threads, by the scheduler's own count."""
     tasks = Path(f"/proc/{pid}/task").iterdir()
@@ -102,7 +98,7 @@ def cpu_seconds(pid):
 def let_run(pid, seconds):
     """Waits until the process has used that much more CPU time."""
     goal = cpu_seconds(pid) + seconds
-    wait_for(lambda: cpu_seconds(pid) >= goal, f"process {pid} to run", 60)
+    wait_until(lambda: cpu_seconds(pid) >= goal, lambda: f"process {pid} does not run", 60)
 
 
 @contextlib.contextmanager
@@ -169,9 +165,9 @@ class Profiler:
         command = self.command(path, arguments, under)
         with running(*command, stderr=subprocess.PIPE, text=True, **options) as process:
             recording.process, recording.path = process, path
-            wait_for(
+            wait_until(
                 lambda: process.poll() is not None or (path.exists() and path.stat().st_size),
-                "sampling to start",
+                lambda: "sampling does not start",
             )
             assert not process.poll(), process.stderr.read()
             yield recording
@@ -186,3 +182,30 @@ class Profiler:
         with self.attached("-p", pid, "-F", 999, *arguments) as recording:
             let_run(pid, seconds)
         return recording
+
+
+@contextlib.contextmanager
+def own_cgroup(*names):
+    """A new version 2 cgroup, with these nested below it. Yields the innermost's directory."""
+    mounts = [line.split() for line in Path("/proc/self/mounts").read_text().splitlines()]
+    mount = next((Path(fields[1]) for fields in mounts if fields[2] == "cgroup2"), None)
+    if not mount:
+        pytest.skip("no cgroup2 file system is mounted")
+    top = mount / f"stackprof-test-{os.getpid()}"
+    top.joinpath(*names).mkdir(parents=True)
+    try:
+        yield top.joinpath(*names)
+    finally:
+        (top / "cgroup.kill").write_text("1")
+        wait_until(lambda: "populated 0" in (top / "cgroup.events").read_text())
+        for directory, _, _ in os.walk(top, topdown=False):
+            os.rmdir(directory)
+
+
+def in_cgroup(directory):
+    """Goes before a command to run it there."""
+    return ["sh", "-c", 'echo $$ > "$0/cgroup.procs" && exec "$@"', directory]
+
+
+IN_PID_NAMESPACE = ["unshare", "--pid", "--fork", "--mount-proc", "--kill-child"]
+SPIN_CHAIN = ("main", "outer", "inner", "leaf")

@@ -8,13 +8,28 @@
 #include "user/base/interner.h"
 #include "user/capture/runtimes.h"
 
+/*
+ * A small file that has only just been written may well be rewritten in place before its samples
+ * are named, as by a loop that copies and runs a program. Such a file is read rather than mapped.
+ */
+#define FRESH_FILE_NS (600 * NS_PER_SECOND)
+enum { LARGEST_COPIED_FILE = 256 << 10 };
+
 bool binary_is_intact(const struct binary *binary)
+{
+	return binary->is_copy || binary_is_current(binary);
+}
+
+bool binary_is_current(const struct binary *binary)
 {
 	struct stat now;
 
 	if (binary->fd >= 0 && !fstat(binary->fd, &now) &&
 	    (now.st_size != binary->status.st_size ||
 	     timespec_ns(now.st_mtim) != timespec_ns(binary->status.st_mtim))) {
+		if (binary->is_copy)
+			return false;
+
 		/* touch changes the time too, and the build id shows that no harm was done. */
 		struct image *fresh = image_open(binary->fd);
 
@@ -68,7 +83,7 @@ struct binary *binaries_find(struct binaries *binaries, uint64_t key)
 {
 	struct binary *binary = intmap_get_pointer(&binaries->by_key, key);
 
-	return binary && binary_is_intact(binary) ? binary : NULL;
+	return binary && binary_is_current(binary) ? binary : NULL;
 }
 
 void binaries_add_key(struct binaries *binaries, struct binary *binary, uint64_t key)
@@ -106,6 +121,15 @@ static uint64_t content_key(const char *path, const struct image *image, const s
 		   : binary_key(path, by_inode, ARRAY_SIZE(by_inode));
 }
 
+static struct image *copy_of(struct image *image)
+{
+	struct cursor bytes = image_bytes(image);
+	struct image *copy = image_from_memory(bytes.at, cursor_left(&bytes));
+
+	image_unref(image);
+	return copy;
+}
+
 struct binary *binaries_add_file(struct binaries *binaries, int fd, const char *path,
 				 struct root *root)
 {
@@ -123,7 +147,11 @@ struct binary *binaries_add_file(struct binaries *binaries, int fd, const char *
 		image_unref(image);
 		return binary;
 	}
-	binary = add(binaries, key, path, image);
+	bool is_copy = status.st_size <= LARGEST_COPIED_FILE &&
+		       clock_ns(CLOCK_REALTIME) < timespec_ns(status.st_ctim) + FRESH_FILE_NS;
+
+	binary = add(binaries, key, path, is_copy ? copy_of(image) : image);
+	binary->is_copy = is_copy;
 	binary->root = root ? root_ref(root) : NULL;
 	binary->status = status;
 	if (binaries->descriptors < binaries->most_descriptors) {

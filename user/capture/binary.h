@@ -17,6 +17,7 @@ struct binary {
 	struct unwind_table table; /* It has no cells if there is none. */
 	int fd;			   /* -1 if descriptors are scarce. */
 	struct stat status;
+	bool is_copy; /* The image is on the heap. */
 	const struct runtime *runtime; /* NULL unless it holds a language runtime's code. */
 	void *runtime_facts;
 	const char *note; /* For the user, once a sample has a frame in it; or NULL. */
@@ -31,7 +32,9 @@ struct binary {
 	atomic_bool is_released;
 };
 
-/* False, from then on, once the file has been rewritten in place. Any thread may call this. */
+/* Any thread may call these. The first is false once the file has been rewritten in place. */
+bool binary_is_current(const struct binary *binary);
+/* Whether the image still holds what was run. */
 bool binary_is_intact(const struct binary *binary);
 
 struct binaries {

@@ -117,7 +117,7 @@ struct mapping *mappings_find_same(const mapping_list *mappings,
 				known->generation == UNKNOWN_GENERATION ||
 				report->generation == UNKNOWN_GENERATION) &&
 			       !strncmp(known->path, report->path, strlen(known->path)) &&
-			       (!file->binary || binary_is_intact(file->binary))
+			       (!file->binary || binary_is_current(file->binary))
 		       ? mapping
 		       : NULL;
 }

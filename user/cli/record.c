@@ -113,7 +113,7 @@ const struct command record_command = {
 	.name = "record",
 	.summary = "sample a process, a command or the whole host (the default)",
 	.usage = "TARGET [-F HZ] [-d DURATION] [-o FILE] [OPTION...]",
-	.details = "Samples call stacks. TARGET is " TARGET_HELP ".\n",
+	.details = "Samples call stacks. TARGET is " TARGET_HELP ".",
 	.examples = "  sudo stackprof-bpf -p 1234\n"
 		    "  sudo stackprof-bpf -a -d 30 -o host.html\n"
 		    "  sudo stackprof-bpf --cgroup system.slice/nginx.service -d 10\n"

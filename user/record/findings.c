@@ -8,6 +8,7 @@
 enum {
 	MOST_KEPT = 1000, /* Of cuts and of notes, however long the recording runs. */
 	MOST_PRINTED = 8,
+	MOST_NAMED_FILES = 5,
 	NOTE_SIZE = 1024,
 };
 
@@ -43,6 +44,9 @@ void findings_deinit(struct findings *findings)
 	vec_free(&findings->cuts);
 	interner_free(&findings->cut_keys);
 	interner_free(&findings->notes);
+	vec_for_each(subjects, &findings->subjects)
+		interner_free(&subjects->paths);
+	vec_free(&findings->subjects);
 }
 
 void findings_add_cut(struct findings *findings, enum walk_status reason, const char *place)
@@ -63,6 +67,26 @@ void findings_add_cut(struct findings *findings, enum walk_status reason, const 
 	findings->cut++;
 }
 
+void findings_add_file_note(struct findings *findings, const char *path, const char *text)
+{
+	if (interner_count(&findings->notes) == MOST_KEPT)
+		return;
+
+	uint32_t id = interner_add(&findings->notes, text, strlen(text));
+
+	if (id == findings->subjects.count)
+		vec_push(&findings->subjects, { 0 });
+
+	struct note_subjects *subjects = &findings->subjects.items[id];
+
+	if (!path || interner_find(&subjects->paths, path, strlen(path)) != INTERNER_ABSENT)
+		return;
+	if (interner_count(&subjects->paths) < MOST_NAMED_FILES)
+		interner_add(&subjects->paths, path, strlen(path));
+	else
+		subjects->has_more = true;
+}
+
 void findings_add_note(struct findings *findings, const char *format, ...)
 {
 	char text[NOTE_SIZE];
@@ -71,8 +95,7 @@ void findings_add_note(struct findings *findings, const char *format, ...)
 	va_start(args, format);
 	vsnprintf(text, sizeof(text), format, args);
 	va_end(args);
-	if (interner_count(&findings->notes) < MOST_KEPT)
-		interner_add(&findings->notes, text, strlen(text));
+	findings_add_file_note(findings, NULL, text);
 }
 
 uint64_t findings_lost(const struct findings *findings)
@@ -112,12 +135,26 @@ static void put_cuts(struct findings *findings, byte_vec *text)
 			   findings->cuts.count - MOST_PRINTED);
 }
 
+static void put_subjects(const struct note_subjects *subjects, byte_vec *text)
+{
+	uint32_t count = interner_count(&subjects->paths);
+
+	for (uint32_t i = 0; i < count; i++) {
+		put_escaped(text, TEXT_PLAIN, interner_bytes(&subjects->paths, i));
+		if (i + 1 < count)
+			put_string(text, ", ");
+		else
+			put_string(text, subjects->has_more ? " and others: " : ": ");
+	}
+}
+
 static void put_notes(const struct findings *findings, byte_vec *text)
 {
 	uint32_t count = interner_count(&findings->notes);
 
 	for (uint32_t i = 0; i < count && i < MOST_PRINTED; i++) {
 		put_string(text, "note: ");
+		put_subjects(&findings->subjects.items[i], text);
 		put_escaped(text, TEXT_PLAIN, interner_bytes(&findings->notes, i));
 		put_byte(text, '\n');
 	}

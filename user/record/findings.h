@@ -12,6 +12,11 @@ struct cut_count {
 	uint64_t count;
 };
 
+struct note_subjects {
+	struct interner paths;
+	bool has_more;
+};
+
 /* All zeroes is no findings. The atomic counts may be read while the recording runs. */
 struct findings {
 	atomic_uint_least64_t samples;
@@ -20,11 +25,14 @@ struct findings {
 	VEC(struct cut_count) cuts;
 	struct interner cut_keys;
 	struct interner notes;
+	VEC(struct note_subjects) subjects; /* For each note. */
 };
 
 void findings_deinit(struct findings *findings);
 
 void findings_add_cut(struct findings *findings, enum walk_status reason, const char *place);
+/* Notes about files are grouped by their text. */
+void findings_add_file_note(struct findings *findings, const char *path, const char *text);
 /* A note that is given again is kept once. */
 PRINTF_LIKE(2) void findings_add_note(struct findings *findings, const char *format, ...);
 

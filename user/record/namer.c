@@ -18,7 +18,7 @@ struct namer {
 
 static void take_note(void *context, const char *path, const char *text)
 {
-	findings_add_note(((struct namer *)context)->options.findings, "%s: %s", path, text);
+	findings_add_file_note(((struct namer *)context)->options.findings, path, text);
 }
 
 static bool should_hurry(void *context)

@@ -244,10 +244,19 @@ static bool try_from(struct scan *scan, int32_t first, struct frame_state state)
 
 static void decode(struct scan *scan, struct cursor code)
 {
+	bool is_between_functions = true;
+
 	for (uint32_t offset = 0; cursor_left(&code);) {
+		size_t fill = is_between_functions ? instruction_fill_size(code) : 0;
+
+		cursor_take(&code, fill);
+		offset += fill;
 		vec_push(&scan->steps, (struct step){ .instruction = instruction_decode(&code),
 						      .offset = offset });
-		offset += vec_last(&scan->steps)->instruction.size;
+		const struct instruction *last = &vec_last(&scan->steps)->instruction;
+
+		offset += last->size;
+		is_between_functions = last->flow != FLOW_NEXT && last->flow != FLOW_BRANCH;
 	}
 	vec_for_each(step, &scan->steps) {
 		int32_t callee = step->instruction.flow == FLOW_CALL && step->instruction.target

@@ -48,5 +48,8 @@ struct instruction {
 	uint8_t effect; /* enum stack_effect */
 };
 
+/* The zeroes that a linker put before the next function, which would throw decoding out of step. */
+size_t instruction_fill_size(struct cursor code);
+
 /* Steps over one instruction. Bytes that are none count as a trap. */
 struct instruction instruction_decode(struct cursor *code);

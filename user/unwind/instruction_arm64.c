@@ -123,6 +123,11 @@ static void describe_effect(uint32_t word, struct instruction *result)
 	}
 }
 
+size_t instruction_fill_size(struct cursor code)
+{
+	return 0;
+}
+
 struct instruction instruction_decode(struct cursor *code)
 {
 	struct instruction result = { .size = 4 };

@@ -107,6 +107,15 @@ static void describe_effect(ZydisMnemonic mnemonic, const ZydisDecodedOperand *o
 	}
 }
 
+size_t instruction_fill_size(struct cursor code)
+{
+	size_t size = 0;
+
+	while (cursor_left(&code) > 1 && !cursor_u8(&code))
+		size++;
+	return size;
+}
+
 struct instruction instruction_decode(struct cursor *code)
 {
 	ZydisDecodedOperand operands[2] = { 0 };

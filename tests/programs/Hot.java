@@ -1,0 +1,17 @@
+/** Spins in compiled code until it is killed. */
+public class Hot {
+    static long sink;
+
+    static long fibonacci(int n) {
+        return n < 2 ? n : fibonacci(n - 1) + fibonacci(n - 2);
+    }
+
+    public static void main(String[] arguments) {
+        for (long round = 0; ; round++) {
+            sink += fibonacci(25);
+            if (round == 200) {
+                System.out.println("warm");
+            }
+        }
+    }
+}

@@ -1,0 +1,52 @@
+/* assembly KIND [SECONDS]: calls leaf() through hand-written code. */
+#include <string.h>
+
+#include "burn.h"
+
+void leaf(void);
+void by_other_register(void);
+void undescribed(void);
+void hopeless(void);
+
+static double seconds;
+
+FRAME void leaf(void)
+{
+	burn(seconds);
+}
+
+#define FUNCTION(name, body) \
+	__asm__(".text\n.globl " #name "\n.type " #name ", %function\n" #name ":\n" body \
+		".size " #name ", .-" #name "\n")
+
+#ifdef __x86_64__
+FUNCTION(by_other_register, ".cfi_startproc\n push %r12\n .cfi_def_cfa_offset 16\n"
+			    ".cfi_offset r12, -16\n mov %rsp, %r12\n .cfi_def_cfa_register r12\n"
+			    "sub $100, %rsp\n and $-32, %rsp\n call leaf\n mov %r12, %rsp\n"
+			    "pop %r12\n .cfi_def_cfa rsp, 8\n ret\n .cfi_endproc\n");
+FUNCTION(undescribed, "push %rbx\n push %rbp\n sub $40, %rsp\n mov $1, %ebp\n call leaf\n"
+		      "add $40, %rsp\n pop %rbp\n pop %rbx\n ret\n");
+FUNCTION(hopeless, "push %r12\n mov %rsp, %r12\n sub $100, %rsp\n and $-32, %rsp\n call leaf\n"
+		   "mov %r12, %rsp\n pop %r12\n ret\n");
+#else
+FUNCTION(by_other_register, ".cfi_startproc\n stp x19, x30, [sp, -16]!\n .cfi_def_cfa_offset 16\n"
+			    ".cfi_offset x19, -16\n .cfi_offset x30, -8\n mov x19, sp\n"
+			    ".cfi_def_cfa_register x19\n sub sp, sp, 96\n bl leaf\n mov sp, x19\n"
+			    "ldp x19, x30, [sp], 16\n ret\n .cfi_endproc\n");
+FUNCTION(undescribed, "sub sp, sp, 48\n stp x29, x30, [sp, 16]\n mov x29, 1\n bl leaf\n"
+		      "ldp x29, x30, [sp, 16]\n add sp, sp, 48\n ret\n");
+FUNCTION(hopeless, "stp x19, x30, [sp, -16]!\n mov x19, sp\n sub x0, x19, 100\n"
+		   "and sp, x0, -32\n bl leaf\n mov sp, x19\n ldp x19, x30, [sp], 16\n ret\n");
+#endif
+
+FRAME int main(int argc, char **argv)
+{
+	seconds = seconds_in(argc, argv, 2);
+	if (!strcmp(argv[1], "by_other_register"))
+		by_other_register();
+	else if (!strcmp(argv[1], "undescribed"))
+		undescribed();
+	else
+		hopeless();
+	return 0;
+}

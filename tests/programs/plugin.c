@@ -1,0 +1,22 @@
+/* A library whose builds differ in their names and frame sizes, but not in their length. */
+#include "burn.h"
+
+#ifndef WORK
+#define WORK plugin_work
+#define LOCALS 200
+#endif
+
+void plugin_entry(double seconds);
+
+static FRAME void WORK(double seconds)
+{
+	volatile char locals[LOCALS];
+
+	locals[0] = 0;
+	burn(seconds + locals[0]);
+}
+
+FRAME void plugin_entry(double seconds)
+{
+	WORK(seconds);
+}
