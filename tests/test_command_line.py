@@ -21,7 +21,9 @@ COMPLETIONS = [
 
 
 def commands(cli):
-    return re.findall(r"^  (\w+) ", cli.output("--help").split("Commands:")[1].split("\n\n")[0], re.M)
+    return re.findall(
+        r"^  (\w+) ", cli.output("--help").split("Commands:")[1].split("\n\n")[0], re.M
+    )
 
 
 def test_each_command_has_help_that_fits_and_shows_examples(cli):
@@ -75,7 +77,9 @@ def test_completion(terminal, stackprof, service_log, shell):
         "zsh": ("-f", f"fpath+=({folder}); autoload compinit; compinit -u -D"),
     }[shell]
     terminal.start("env", "HISTFILE=/dev/null", shell, start)
-    terminal.press(f"PATH={shlex.quote(str(stackprof.parent))}:$PATH; {setup}; echo $((6*7))", "Enter")
+    terminal.press(
+        f"PATH={shlex.quote(str(stackprof.parent))}:$PATH; {setup}; echo $((6*7))", "Enter"
+    )
     terminal.expect("\n42\n")
     for typed, completed in COMPLETIONS:
         terminal.press("C-u", f"stackprof-bpf {typed}", "Tab", "@")

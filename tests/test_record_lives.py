@@ -117,7 +117,9 @@ def test_a_program_deleted_as_soon_as_it_has_run(profiler, program, tmp_path):
 def test_a_file_rewritten_in_place_never_lends_its_names(profiler, tmp_path, flags):
     for name in ("red", "tan"):
         build(tmp_path, "spin.c", f"-DLEAF={name}", *flags, name=name)
-    script = "for i in 1 2 3; do for n in red tan; do cp $n x; ln -sf x as-$n; ./as-$n 0.05; done; done"
+    script = (
+        "for i in 1 2 3; do for n in red tan; do cp $n x; ln -sf x as-$n; ./as-$n 0.05; done; done"
+    )
     recording = profiler.record("--", "sh", "-c", script, cwd=tmp_path)
     assert not any("tan" in s.names for s in recording.of("as-red"))
     assert not any("red" in s.names for s in recording.of("as-tan"))

@@ -75,7 +75,7 @@ def test_a_reader_that_stalls(profiler, program, cli, tmp_path):
     kept = len(profiler.read(path))
     lost = int(summary.split(" lost\n")[0].split()[-1])
     assert lost and kept + lost == pytest.approx(seconds * 2000, rel=TOLERANCE)
-    assert f"{lost:,} lost" in cli.output("report", path)
+    assert f"{lost} lost" in cli.output("report", path)
 
 
 @pytest.mark.parametrize(

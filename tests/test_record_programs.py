@@ -36,7 +36,9 @@ def test_the_distributions_programs(profiler, name):
 def test_redis_under_load(profiler, tmp_path):
     require("redis-server", "redis-benchmark")
     socket = tmp_path / "s"
-    with running("redis-server", "--port", 0, "--unixsocket", socket, "--save", "", **QUIET) as server:
+    with running(
+        "redis-server", "--port", 0, "--unixsocket", socket, "--save", "", **QUIET
+    ) as server:
         wait_until(socket.exists)
         with running("redis-benchmark", "-s", socket, "-l", "-t", "set,lpush,lrange_100", **QUIET):
             recording = profiler.watch(server.pid, 0.5, "-F", 4000)
@@ -58,7 +60,12 @@ def test_clang_is_whole_from_the_first_sample(profiler, tmp_path):
 
 GO_BUILDS = {"plain": [], "stripped": ["-ldflags=-s -w"], "pie": ["-buildmode=pie"]}
 # The one on the PATH, and the distribution's: Go before 1.21 switches stacks in another way.
-GO_COMMANDS = sorted({os.path.realpath(go) for go in [shutil.which("go") or "go", *map(str, Path("/usr/lib").glob("go-*/bin/go"))]})
+GO_COMMANDS = sorted(
+    {
+        os.path.realpath(go)
+        for go in [shutil.which("go") or "go", *map(str, Path("/usr/lib").glob("go-*/bin/go"))]
+    }
+)
 
 
 @pytest.mark.parametrize("flags", GO_BUILDS)
@@ -71,7 +78,11 @@ def test_go_across_its_stack_switches(profiler, tmp_path, go, flags):
     subprocess.run(command, cwd=PROGRAMS / "switches", env=environment, check=True)
     for kind, marker, chain in [
         ("go", "main.leaf", ("main.main", "main.inGo", "main.leaf")),
-        ("system", "runtime.callers.func1", ("main.onSystemStack", "runtime.Callers", "runtime.callers")),
+        (
+            "system",
+            "runtime.callers.func1",
+            ("main.onSystemStack", "runtime.Callers", "runtime.callers"),
+        ),
         ("c", "runtime.asmcgocall", ("main.inC", "main._Cfunc_c_spinner", "runtime.cgocall")),
     ]:
         with running(path, kind) as target:
@@ -87,11 +98,12 @@ def mentions(sample, word):
 
 def test_node_in_a_container_with_a_map_that_grows(profiler, tmp_path):
     require("node")
-    script = 'exec 3<"$0"; mount -t tmpfs none /tmp; cd /tmp; cat <&3 >hot.js; exec "$1" --perf-basic-prof hot.js'
+    script = """exec 3<"$0"; mount -t tmpfs none /tmp; cd /tmp; cat <&3 >hot.js
+        exec "$1" --perf-basic-prof hot.js"""
     command = [*IN_PID_NAMESPACE, "sh", "-c", script, PROGRAMS / "hot.js", shutil.which("node")]
     with running(*command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as container:
         container.stdout.readline()
-        pid = int(open(f"/proc/{container.pid}/task/{container.pid}/children").read())
+        pid = int(Path(f"/proc/{container.pid}/task/{container.pid}/children").read_text())
         with profiler.attached("-p", pid, "-F", 999) as recording:
             let_run(pid, 0.8)
             container.stdin.write(b"\n")
@@ -105,7 +117,9 @@ def test_node_in_a_container_with_a_map_that_grows(profiler, tmp_path):
 
 def test_node_without_a_map_gets_a_hint(profiler):
     require("node")
-    recording = profiler.record("--", "node", "-e", "let s = 0; for (let i = 0; i < 3e8; i++) s += i")
+    recording = profiler.record(
+        "--", "node", "-e", "let s = 0; for (let i = 0; i < 3e8; i++) s += i"
+    )
     assert "--perf-basic-prof" in recording.stderr
     assert_whole(recording.samples, 0.98)
 
@@ -121,4 +135,6 @@ def test_the_jvm(profiler, tmp_path):
         recording = profiler.watch(target.pid)
         os.unlink(f"/tmp/perf-{target.pid}.map")
     samples = [sample for sample in recording.samples if mentions(sample, "Hot.fibonacci")]
-    assert_nearly_all(samples, lambda s: s.is_whole and s.user_frames[-1]["kind"] == "native", 0.98, 100)
+    assert_nearly_all(
+        samples, lambda s: s.is_whole and s.user_frames[-1]["kind"] == "native", 0.98, 100
+    )

@@ -3,6 +3,7 @@
 import platform
 import re
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -33,7 +34,7 @@ def test_frames_have_names_lines_and_inlined_calls(profiler, program):
     samples = profiler.record("--", program("spin"), 0.3).within("churn")
     assert_rooted(samples, *SPIN_CHAIN, "burn", "churn")
     frames = {frame["name"]: frame for frame in samples[0].frames}
-    source = open(frames["inner"]["file"]).read().splitlines()
+    source = Path(frames["inner"]["file"]).read_text().splitlines()
     assert source[frames["inner"]["line"] - 1].strip() == "LEAF(seconds);"
     assert frames["burn"]["inlined"] and not frames["leaf"].get("inlined")
 
@@ -91,10 +92,12 @@ def test_a_callback_from_libc(profiler, program):
 
 
 def test_kernel_frames_sit_on_user_frames(profiler, program):
-    samples = [s for s in record_shape(profiler, program("shapes"), "reading").samples if s.in_kernel]
+    samples = [
+        s for s in record_shape(profiler, program("shapes"), "reading").samples if s.in_kernel
+    ]
     assert_rooted(samples, "main", "reading")
     assert_nearly_all(samples, lambda s: any("sys_read" in f["name"] for f in s.frames), 0.8)
-    assert not any(int(f.get("address", "0"), 0) for s in samples for f in s.frames if f["kind"] == "kernel")
+    assert not any(f.get("address") for s in samples for f in s.frames if f["kind"] == "kernel")
 
 
 def test_no_kernel_keeps_the_samples_and_drops_the_frames(profiler, program):

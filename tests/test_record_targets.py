@@ -5,6 +5,7 @@ import shutil
 import signal
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
 
@@ -30,7 +31,7 @@ def is_spin(sample):
 
 def only_child(pid):
     children = f"/proc/{pid}/task/{pid}/children"
-    return int(wait_until(lambda: open(children).read()))
+    return int(wait_until(lambda: Path(children).read_text()))
 
 
 def test_one_process_and_no_other(profiler, program, tmp_path):

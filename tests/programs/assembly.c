@@ -15,7 +15,7 @@ FRAME void leaf(void)
 	burn(seconds);
 }
 
-#define FUNCTION(name, body) \
+#define FUNCTION(name, body)                                                             \
 	__asm__(".text\n.globl " #name "\n.type " #name ", %function\n" #name ":\n" body \
 		".size " #name ", .-" #name "\n")
 

@@ -22,7 +22,8 @@ static inline double thread_seconds(void)
 }
 
 /* Repeats the next statement for that much of this thread's CPU time. */
-#define for_seconds(seconds) for (double end_ = thread_seconds() + (seconds); thread_seconds() < end_;)
+#define for_seconds(seconds) \
+	for (double end_ = thread_seconds() + (seconds); thread_seconds() < end_;)
 
 static inline __attribute__((always_inline)) void churn(unsigned long rounds)
 {
@@ -32,8 +33,7 @@ static inline __attribute__((always_inline)) void churn(unsigned long rounds)
 
 static inline __attribute__((always_inline)) void burn(double seconds)
 {
-	for_seconds(seconds)
-		churn(200000);
+	for_seconds(seconds) churn(200000);
 }
 
 static inline double seconds_in(int argc, char **argv, int index)

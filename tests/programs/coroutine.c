@@ -31,7 +31,8 @@ FRAME int main(int argc, char **argv)
 	getcontext(&side_context);
 	side_context.uc_stack = (stack_t){ .ss_sp = stack, .ss_size = sizeof(stack) };
 	makecontext(&side_context, side, 0);
-	for_seconds(seconds_in(argc, argv, 1)) {
+	for_seconds(seconds_in(argc, argv, 1))
+	{
 		main_work();
 		swapcontext(&main_context, &side_context);
 	}

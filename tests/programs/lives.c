@@ -124,13 +124,16 @@ static FRAME void mappings(void)
 
 FRAME int main(int argc, char **argv)
 {
-#define STORY(name) { #name, name }
+#define STORY(name)         \
+	{                   \
+#name, name \
+	}
 	static const struct {
 		const char *name;
 		void (*run)(void);
 	} stories[] = {
-		STORY(threads), STORY(forks),	 STORY(execs), STORY(orphan_thread),
-		STORY(plugins), STORY(mappings),
+		STORY(threads),	      STORY(forks),   STORY(execs),
+		STORY(orphan_thread), STORY(plugins), STORY(mappings),
 	};
 
 	arguments = &argv[2];

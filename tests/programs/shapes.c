@@ -25,7 +25,8 @@ static FRAME void sorting(void)
 {
 	static int numbers[4096];
 
-	for_seconds(seconds) {
+	for_seconds(seconds)
+	{
 		for (unsigned int i = 0; i < 4096; i++)
 			numbers[i] = (int)(i * 7919 % 4096);
 		qsort(numbers, 4096, sizeof(*numbers), compare);
@@ -37,17 +38,14 @@ static FRAME void reading(void)
 	static char buffer[1 << 20];
 	int fd = open("/dev/zero", O_RDONLY);
 
-	for_seconds(seconds)
-		sink += (unsigned long)read(fd, buffer, sizeof(buffer));
+	for_seconds(seconds) sink += (unsigned long)read(fd, buffer, sizeof(buffer));
 }
 
 static FRAME void clocks(void)
 {
 	struct timespec now;
 
-	for_seconds(seconds)
-		for (int i = 0; i < 10000; i++)
-			clock_gettime(CLOCK_MONOTONIC, &now);
+	for_seconds(seconds) for (int i = 0; i < 10000; i++) clock_gettime(CLOCK_MONOTONIC, &now);
 }
 
 static FRAME void linkage(void)
@@ -55,9 +53,7 @@ static FRAME void linkage(void)
 	size_t (*volatile length)(const char *) = NULL;
 	const char *volatile text = "";
 
-	for_seconds(seconds)
-		for (int i = 0; i < 100000; i++)
-			sink += length ? 0 : strlen(text);
+	for_seconds(seconds) for (int i = 0; i < 100000; i++) sink += length ? 0 : strlen(text);
 }
 
 static FRAME void inner_handler(int number)
@@ -156,19 +152,21 @@ static FRAME void branching(void)
 {
 	unsigned long path = 1;
 
-	for_seconds(seconds)
-		for (int i = 0; i < 100; i++)
-			branch_left(depth - 1, path = path * 6364136223846793005 + 1442695040888963407);
+	for_seconds(seconds) for (int i = 0; i < 100; i++)
+		branch_left(depth - 1, path = path * 6364136223846793005 + 1442695040888963407);
 }
 
 FRAME int main(int argc, char **argv)
 {
-#define SHAPE(name) { #name, name }
+#define SHAPE(name)         \
+	{                   \
+#name, name \
+	}
 	static const struct {
 		const char *name;
 		void (*run)(void);
 	} shapes[] = {
-		SHAPE(sorting),	  SHAPE(reading),    SHAPE(clocks),    SHAPE(linkage),
+		SHAPE(sorting),	  SHAPE(reading),     SHAPE(clocks),	SHAPE(linkage),
 		SHAPE(signals),	  SHAPE(other_stack), SHAPE(recursion), SHAPE(big_frames),
 		SHAPE(realigned), SHAPE(branching),
 	};

@@ -13,7 +13,9 @@
  * are named, as by a loop that copies and runs a program. Such a file is read rather than mapped.
  */
 #define FRESH_FILE_NS (600 * NS_PER_SECOND)
-enum { LARGEST_COPIED_FILE = 256 << 10 };
+enum {
+	LARGEST_COPIED_FILE = 256 << 10
+};
 
 bool binary_is_intact(const struct binary *binary)
 {

@@ -17,7 +17,7 @@ struct binary {
 	struct unwind_table table; /* It has no cells if there is none. */
 	int fd;			   /* -1 if descriptors are scarce. */
 	struct stat status;
-	bool is_copy; /* The image is on the heap. */
+	bool is_copy;		       /* The image is on the heap. */
 	const struct runtime *runtime; /* NULL unless it holds a language runtime's code. */
 	void *runtime_facts;
 	const char *note; /* For the user, once a sample has a frame in it; or NULL. */

@@ -48,7 +48,7 @@ void evict_binaries(const struct opener *opener, size_t table_budget, uint64_t n
 	vec_for_each(slot, &binaries->all) {
 		struct binary *binary = *slot;
 		size_t bytes = binary->table.extent.cells * sizeof(union cell) +
-(binary->is_copy ? binary->status.st_size : 0);
+			       (binary->is_copy ? binary->status.st_size : 0);
 		uint64_t idle_ns = now_ns > binary->used_ns ? now_ns - binary->used_ns : 0;
 		bool is_over_budget = table_bytes + bytes > table_budget && idle_ns > RECENT_NS;
 

@@ -80,10 +80,10 @@ void layout_publish(struct tracked_process *process, struct arena *arena, struct
 void layout_withdraw(struct tracked_process *process, struct arena *arena,
 		     struct layout_slot *slots)
 {
-	struct layout_slot *slot = &slots[process->pid % LAYOUT_SLOTS];
+	size_t index = process->pid % LAYOUT_SLOTS;
 
-	if (process->layout.cells && slot->regions == process->layout.address)
-		slot->check = 0;
+	if (process->layout.cells && slots[index].regions == process->layout.address)
+		slots[index].check = 0;
 	arena_release(arena, &process->layout);
 	process->layout_is_current = false;
 }

@@ -27,7 +27,7 @@ static const char *perf_map_advice(const struct tracked_process *process)
 	return "have its runtime write /tmp/perf-PID.map";
 }
 
-static void locate_perf_map(const struct opener *opener, struct tracked_process *process,
+void origin_locate_perf_map(const struct opener *opener, struct tracked_process *process,
 			    uint32_t tid, struct origin *origin)
 {
 	struct task_status status = { .innermost_pid = process->pid };
@@ -78,6 +78,6 @@ struct origin *origin_for_sample(const struct opener *opener, struct cgroups *cg
 	origin->cgroup = copy_if_any(process->cgroup);
 	origin->container = process->cgroup ? container_of_cgroup(process->cgroup) : NULL;
 	if (has_generated_code)
-		locate_perf_map(opener, process, record->tid, origin);
+		origin_locate_perf_map(opener, process, record->tid, origin);
 	return origin;
 }

@@ -233,8 +233,12 @@ static void resolve_doubt(struct sample_in_hand *hand)
 	struct tracked_process *process = hand->process;
 	uint64_t identity = hand->handover ? hand->handover->identity : 0;
 
-	if ((identity || !process->complete_since_ns) &&
-	    processes_is_doubtful(processes, process, identity))
+	/* The running instruction is surely mapped, but not all mappings are logged: mremap(). */
+	bool is_astray =
+		identity && !mappings_find(&process->mappings, hand->handover->saved[SAVED_PC]);
+
+	if (is_astray || ((identity || !process->complete_since_ns) &&
+			  processes_is_doubtful(processes, process, identity)))
 		processes_discover(processes, process, hand->record->tid, identity,
 				   hand->record->time_ns);
 	else if (identity)

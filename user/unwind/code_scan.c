@@ -3,8 +3,8 @@
  * unwind data nor frame pointers. Compiled code has one stack depth at each instruction, so the
  * rules follow from the pushes and subtractions along any path from the function's entry.
  *
- * Entries are not known beforehand. Each instruction that no function has reached so far is tried
- * as one, and failing that as a case of the last jump table. A trial stands only if it is
+ * The targets of calls are entries. Each instruction that none of them reaches is tried as a case
+ * of the last jump table, and failing that as another entry. A trial stands only if it is
  * consistent: the depth is never negative, and is zero at each return and each tail call. Code
  * that passes neither trial gets no rule.
  */
@@ -40,6 +40,7 @@ struct step {
 	int32_t last_call; /* The last call that the path to here came back from. */
 	bool is_reached;
 	bool is_entry;
+	bool is_jump_target;
 	bool never_returns;
 };
 
@@ -52,9 +53,9 @@ struct visit {
 struct scan {
 	VEC(struct step) steps;
 	VEC(struct visit) certain;
-	VEC(struct visit) after_calls;	 /* Explored last, as a call may not return. */
-	VEC(int32_t) reached;		 /* By the current trial. */
-	struct frame_state switch_state; /* At the last indirect jump inside a frame. */
+	VEC(struct visit) after_calls; /* Explored last, as a call may not return. */
+	VEC(int32_t) reached;	       /* By the current trial. */
+	bool is_guessing;
 	size_t budget;
 };
 
@@ -125,6 +126,12 @@ static bool is_inside_frame(const struct frame_state *state)
 	return state->depth > ENTRY_DEPTH;
 }
 
+/* The stack is aligned at a call, and the caller's own return address is safe. */
+static bool could_call(const struct frame_state *state)
+{
+	return state->depth == UNKNOWN_DEPTH || (state->depth % 16 == 0 && state->return_slot);
+}
+
 /*
  * A path that leaves a function too deep has probably run from a call that never returns into the
  * next function, and then it is too deep by just the depth at that call.
@@ -164,10 +171,11 @@ static enum verdict join_path(struct scan *scan, const struct visit *visit, bool
 		return CONSISTENT;
 	if (step->is_entry)
 		return leave_function(scan, visit);
-	return step->state.depth == visit->state.depth || step->state.depth == UNKNOWN_DEPTH ||
-			       visit->state.depth == UNKNOWN_DEPTH
-		       ? CONSISTENT
-		       : INCONSISTENT;
+	if (step->state.depth == UNKNOWN_DEPTH || visit->state.depth == UNKNOWN_DEPTH ||
+	    (step->state.depth == visit->state.depth &&
+	     step->state.fp_slot == visit->state.fp_slot))
+		return CONSISTENT;
+	return INCONSISTENT;
 }
 
 /* Follows straight-line code from one visit, and queues the paths that leave it. */
@@ -188,6 +196,9 @@ static enum verdict follow(struct scan *scan, struct visit visit, bool is_after_
 		step->last_call = visit.last_call;
 		vec_push(&scan->reached, visit.step);
 		if (!apply(&step->instruction, &visit.state))
+			return INCONSISTENT;
+		if (scan->is_guessing &&
+		    (visit.state.is_root || (flow == FLOW_CALL && !could_call(&visit.state))))
 			return INCONSISTENT;
 		if (flow == FLOW_RETURN)
 			return leave_function(scan, &visit);
@@ -232,13 +243,6 @@ static bool try_from(struct scan *scan, int32_t first, struct frame_state state)
 		if (verdict == INCONSISTENT)
 			return false;
 	}
-	vec_for_each(index, &scan->reached) {
-		const struct step *step = &scan->steps.items[*index];
-
-		if (step->instruction.flow == FLOW_INDIRECT_JUMP &&
-		    (is_inside_frame(&step->state) || step->state.fp_is_frame_pointer))
-			scan->switch_state = step->state;
-	}
 	return true;
 }
 
@@ -259,18 +263,52 @@ static void decode(struct scan *scan, struct cursor code)
 		is_between_functions = last->flow != FLOW_NEXT && last->flow != FLOW_BRANCH;
 	}
 	vec_for_each(step, &scan->steps) {
-		int32_t callee = step->instruction.flow == FLOW_CALL && step->instruction.target
-					 ? target_of(scan, step)
-					 : NO_STEP;
+		enum flow flow = step->instruction.flow;
+		bool is_direct = (flow == FLOW_CALL || flow == FLOW_JUMP || flow == FLOW_BRANCH) &&
+				 step->instruction.target;
+		int32_t target = is_direct ? target_of(scan, step) : NO_STEP;
 
-		if (callee != NO_STEP)
-			scan->steps.items[callee].is_entry = true;
+		if (target != NO_STEP && flow == FLOW_CALL)
+			scan->steps.items[target].is_entry = true;
+		else if (target != NO_STEP)
+			scan->steps.items[target].is_jump_target = true;
 		if (step->instruction.flow == FLOW_SIGNAL_RETURN)
 			step->is_entry = true;
 	}
 	scan->budget = scan->steps.count * STEPS_PER_INSTRUCTION;
 }
 
+static bool is_open(const struct step *step)
+{
+	return !step->is_reached && step->instruction.flow != FLOW_PADDING &&
+	       step->instruction.flow != FLOW_TRAP;
+}
+
+/* Blocks that only an indirect jump reaches are in the state of the last one before them. */
+static void guess_the_rest(struct scan *scan, bool with_jump_targets)
+{
+	const struct step *dispatch = NULL;
+
+	scan->is_guessing = true;
+	vec_for_each(step, &scan->steps) {
+		int32_t index = (int32_t)(step - scan->steps.items);
+		bool is_fallen_into = index && !step[-1].is_reached &&
+				      (step[-1].instruction.flow == FLOW_NEXT ||
+				       step[-1].instruction.flow == FLOW_BRANCH);
+
+		if (is_open(step) && !step->is_entry && !is_fallen_into &&
+		    (with_jump_targets || !step->is_jump_target) &&
+		    !(dispatch && try_from(scan, index, dispatch->state)))
+			step->is_entry = try_from(scan, index, ENTRY_STATE);
+		if (step->is_entry)
+			dispatch = NULL;
+		if (step->is_reached && step->instruction.flow == FLOW_INDIRECT_JUMP &&
+		    (is_inside_frame(&step->state) || step->state.fp_is_frame_pointer))
+			dispatch = step;
+	}
+}
+
+/* From the most certain to the least: a function's outlying parts must not be taken for entries. */
 static void find_functions(struct scan *scan, int32_t program_entry)
 {
 	if (program_entry != NO_STEP) {
@@ -278,17 +316,11 @@ static void find_functions(struct scan *scan, int32_t program_entry)
 		try_from(scan, program_entry,
 			 (struct frame_state){ .depth = UNKNOWN_DEPTH, .is_root = true });
 	}
-	vec_for_each(step, &scan->steps) {
-		int32_t index = (int32_t)(step - scan->steps.items);
-		enum flow flow = step->instruction.flow;
-
-		if (step->is_reached || flow == FLOW_PADDING || flow == FLOW_TRAP)
-			continue;
-		if (try_from(scan, index, ENTRY_STATE))
-			step->is_entry = true;
-		else if (!step->is_entry && scan->switch_state.depth)
-			try_from(scan, index, scan->switch_state);
-	}
+	vec_for_each(step, &scan->steps)
+		if (step->is_entry && is_open(step))
+			try_from(scan, (int32_t)(step - scan->steps.items), ENTRY_STATE);
+	guess_the_rest(scan, false);
+	guess_the_rest(scan, true);
 }
 
 static struct rule rule_of_step(const struct step *step)

@@ -107,6 +107,24 @@ static void describe_effect(ZydisMnemonic mnemonic, const ZydisDecodedOperand *o
 	}
 }
 
+/* Most instructions name neither register, and decoding their operands would double the time. */
+static bool may_have_effect(const ZydisDecodedInstruction *decoded)
+{
+	enum {
+		SP = 4,
+		FP = 5,
+		DIRECT = 3
+	};
+	unsigned int first = decoded->raw.modrm.reg;
+	unsigned int second = decoded->raw.modrm.mod == DIRECT ? decoded->raw.modrm.rm : 0;
+
+	return decoded->mnemonic == ZYDIS_MNEMONIC_LEA ||
+	       decoded->mnemonic == ZYDIS_MNEMONIC_PUSH ||
+	       decoded->mnemonic == ZYDIS_MNEMONIC_POP ||
+	       !(decoded->attributes & ZYDIS_ATTRIB_HAS_MODRM) || first == SP || first == FP ||
+	       second == SP || second == FP;
+}
+
 size_t instruction_fill_size(struct cursor code)
 {
 	size_t size = 0;
@@ -131,7 +149,7 @@ struct instruction instruction_decode(struct cursor *code)
 		result.flow = is_signal_return(*code) ? FLOW_SIGNAL_RETURN : flow_of(&decoded);
 		if (decoded.raw.imm[0].is_relative)
 			result.target = (int32_t)(decoded.raw.imm[0].value.u + decoded.length);
-		if (result.flow == FLOW_NEXT) {
+		if (result.flow == FLOW_NEXT && may_have_effect(&decoded)) {
 			ZydisDecoderDecodeOperands(&decoder, &context, &decoded, operands,
 						   ARRAY_SIZE(operands));
 			describe_effect(decoded.mnemonic, operands, &result);

@@ -123,7 +123,8 @@ static void describe_gaps_before(struct gatherer *gatherer, uint64_t limit)
 		uint64_t start = MAX(gatherer->described, code->address);
 		uint64_t end = MIN(limit, code_end);
 
-		if (start < end && (end == code_end || !is_padding(start, end))) {
+		if (start < end && (end == code_end || !is_padding(start, end) ||
+				    start == image_entry(gatherer->image))) {
 			struct cursor rest = cursor_from(code->bytes, start - code->address);
 
 			describe_gap(gatherer, (struct image_span){

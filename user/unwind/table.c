@@ -25,8 +25,9 @@ static size_t cells_for(size_t bytes)
 	return howmany(bytes, sizeof(union cell));
 }
 
-static int store(struct unwind_table *table, const struct rows *rows, struct arena *arena)
+int unwind_table_store(struct unwind_table *table, struct rows *rows, struct arena *arena)
 {
+	rows_finish(rows);
 	const struct {
 		__u32 *address;
 		const void *bytes;
@@ -70,9 +71,7 @@ int unwind_table_build(struct unwind_table *table, const struct image *image, st
 		return fail("it has no code, or its code spans more than 2 GB");
 	rows_init(&rows, table->start, table->end);
 	sources_add_rows(image, &rows, &table->sources);
-	rows_finish(&rows);
-
-	int result = store(table, &rows, arena);
+	int result = unwind_table_store(table, &rows, arena);
 
 	rows_deinit(&rows);
 	return result;

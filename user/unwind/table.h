@@ -20,6 +20,8 @@ struct unwind_table {
 
 /* The image must outlive the table. */
 int unwind_table_build(struct unwind_table *table, const struct image *image, struct arena *arena);
+/* The last part of building, for a table whose start and end are set. */
+int unwind_table_store(struct unwind_table *table, struct rows *rows, struct arena *arena);
 void unwind_table_free(struct unwind_table *table, struct arena *arena);
 
 /* These two may be called from any thread. */
