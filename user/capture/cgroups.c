@@ -61,7 +61,8 @@ static char *path_by_id(const struct cgroups *cgroups, uint64_t id)
 	char path[PATH_MAX] = "";
 	char link[64];
 
-	*handle = (struct file_handle){ sizeof(id), KERNFS_HANDLE_TYPE };
+	*handle = (struct file_handle){ .handle_bytes = sizeof(id),
+					.handle_type = KERNFS_HANDLE_TYPE };
 	memcpy(handle->f_handle, &id, sizeof(id));
 
 	AUTO_CLOSE int fd = open_by_handle_at(cgroups->mount_fd, handle, O_PATH | O_CLOEXEC);
