@@ -42,7 +42,7 @@ def test_group_sort_filter_and_callers(terminal, stackprof, service_log):
 
 @pytest.mark.parametrize("key", ["q", "C-c"])
 def test_it_survives_resizing_and_restores_the_terminal(terminal, stackprof, hostile_log, key):
-    terminal.start(stackprof, "top", hostile_log)
+    terminal.start("env", "LINES=24", "COLUMNS=80", stackprof, "top", hostile_log)
     terminal.expect(r"\\x1b\]0;title", absent="shell text")
     for width, height in ((2, 2), (33, 5)):
         terminal.tmux("resize-window", "-x", str(width), "-y", str(height))

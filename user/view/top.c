@@ -93,6 +93,9 @@ static int open_screen(struct sink *sink, const struct stream_info *info)
 {
 	struct top *top = top_of(sink);
 
+	/* With LINES or COLUMNS exported, curses would keep to them through every resize. */
+	use_env(FALSE);
+	use_tioctl(TRUE);
 	top->curses = newterm(NULL, stdout, top->keyboard);
 	if (!top->curses)
 		return fail("this kind of terminal is unknown; set TERM, to xterm for example");
