@@ -93,9 +93,6 @@ static int open_screen(struct sink *sink, const struct stream_info *info)
 {
 	struct top *top = top_of(sink);
 
-	/* With LINES or COLUMNS exported, curses would keep to them through every resize. */
-	use_env(FALSE);
-	use_tioctl(TRUE);
 	top->curses = newterm(NULL, stdout, top->keyboard);
 	if (!top->curses)
 		return fail("this kind of terminal is unknown; set TERM, to xterm for example");
@@ -129,6 +126,9 @@ struct top *top_create(const struct top_settings *settings, const struct catalog
 	}
 	/* Names are UTF-8, whatever sudo has left of the user's locale. */
 	setlocale(LC_CTYPE, "C.UTF-8");
+	/* Curses would keep to these through every resize. */
+	unsetenv("LINES");
+	unsetenv("COLUMNS");
 
 	struct top *top = xcalloc(1, sizeof(*top));
 
