@@ -18,7 +18,8 @@ class Terminal:
     def start(self, *command):
         """The shell then says whether the terminal was left as it was found."""
         script = (
-            f"trap : INT; before=$(stty -g); echo shell text; {shlex.join(map(str, command))}; status=$?; "
+            f"trap : INT; before=$(stty -g); echo shell text; "
+            f"{shlex.join(map(str, command))}; status=$?; "
             '[ "$before" = "$(stty -g)" ] && echo "restored, status $status"; read line'
         )
         self.tmux("new-session", "-d", "-x", "100", "-y", "24", "sh", "-c", script)
