@@ -2,6 +2,17 @@
 # Runs inside a guest. Each scenario leaves NAME.jsonl, NAME.log and NAME.status in /out.
 [ "$0" = /script ] || exit 1 # It takes CPUs offline, so it must not run anywhere else.
 
+# Under emulation the first unwind tables take seconds to build, and samples are lost meanwhile.
+wait_until_calm() {
+	before=-100
+	for _ in $(seq 20); do
+		ticks=$(awk '{ print $14 + $15 }' "/proc/$profiler/stat") || return
+		[ $((ticks - before)) -lt 20 ] && return
+		before=$ticks
+		sleep 1
+	done
+}
+
 start_recording() {
 	scenario=$1
 	stackprof-bpf -a -F 99 -o "/tmp/$scenario.eventlog" 2>"/out/$scenario.log" &
@@ -9,7 +20,7 @@ start_recording() {
 	while [ -d "/proc/$profiler" ] && ! stat -c %N "/proc/$profiler"/fd/* 2>&1 | grep -q perf_event; do
 		sleep 0.2
 	done
-	sleep 3
+	wait_until_calm
 }
 
 stop_recording() {
