@@ -40,7 +40,8 @@ enum {
 };
 
 struct python_settings {
-	__u64 runtime; /* The address of _PyRuntime in its file. */
+	__u64 runtime; /* The addresses of _PyRuntime and PyCode_Type in their file. */
+	__u64 code_type;
 	__u16 minor_version;
 	__u16 frame_size; /* These two cover just the fields that are read. */
 	__u16 code_size;

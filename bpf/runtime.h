@@ -11,6 +11,7 @@ enum {
 struct runtime_walk {
 	struct runtime_settings settings;
 	__u64 saved[SAVED_REGISTER_COUNT];
+	__u64 program; /* program_identity() */
 	__u64 thread_pointer;
 	__u32 depth_left;
 	__u32 count; /* Of `words`. */

@@ -48,6 +48,7 @@ enum {
 	RESERVED_C_STACK = 16 << 10, /* Between Haskell code's sp and the scheduler's frame. */
 	SCHEDULER_FRAME_WORDS = 96,
 	TASK_INCALL_PLACES = 5,
+	KNOWN_HEADERS = 4, /* The types that are asked for all differ modulo this. */
 	MOST_BYTES_LEFT_TO_USER = 128 << 10,
 };
 
@@ -58,6 +59,9 @@ struct haskell_memory {
 };
 
 struct haskell_walk {
+	/* Kept between samples, since an info table is gone from memory after a fork or reclaim. */
+	__u64 known_headers[KNOWN_HEADERS];
+	__u64 program;
 	__u64 tso;
 	__u64 capability;
 	__u64 chunk;
@@ -106,7 +110,7 @@ static __always_inline enum finding haskell_code_at(struct haskell_memory *memor
 }
 
 /* The object if it has that type, else 0. A collector on another CPU may just have moved it. */
-__noinline __u64 haskell_object(__u64 address, __u32 type)
+__noinline __u64 haskell_object(struct haskell_walk *haskell, __u64 address, __u32 type)
 {
 	__u64 header = could_be_address(address) ? target_pointer(address) : 0;
 
@@ -114,13 +118,22 @@ __noinline __u64 haskell_object(__u64 address, __u32 type)
 		address = header - 1;
 		header = target_pointer(address);
 	}
-	return could_be_address(header) && (__u32)target_pointer(header - 8) == type ? address : 0;
+	if (!haskell || !could_be_address(header))
+		return 0;
+
+	__u64 *known = &haskell->known_headers[opaque(type) % KNOWN_HEADERS];
+	__u64 tag = (header + type) ^ haskell->program;
+
+	if (*known != tag && (__u32)target_pointer(header - 8) != type)
+		return 0;
+	*known = tag;
+	return address;
 }
 
 /* Goes to the place that the chunk itself records, which is out of date while its thread runs. */
 __noinline int haskell_enter_chunk(struct haskell_walk *haskell, __u64 address)
 {
-	__u64 chunk = haskell_object(address, TYPE_STACK);
+	__u64 chunk = haskell_object(haskell, address, TYPE_STACK);
 
 	if (!haskell || !chunk)
 		return false;
@@ -139,13 +152,14 @@ __noinline int haskell_enter_thread(struct haskell_walk *haskell, __u64 tso_fiel
 
 	if (!haskell)
 		return false;
-	haskell->tso = tso = haskell_object(tso, TYPE_TSO);
+	haskell->tso = tso = haskell_object(haskell, tso, TYPE_TSO);
 	haskell->capability = capability;
 	if (!tso)
 		return false;
 	if (haskell_enter_chunk(haskell, target_pointer(tso + TSO_CHUNK)))
 		return true;
-	if (haskell_object(target_pointer(tso + TSO_CHUNK + PROFILING_HEADER_SIZE), TYPE_STACK))
+	if (haskell_object(haskell, target_pointer(tso + TSO_CHUNK + PROFILING_HEADER_SIZE),
+			   TYPE_STACK))
 		haskell->is_profiling_build = true;
 	return false;
 }
@@ -262,7 +276,7 @@ static __always_inline void send_haskell_thread(struct walk *walk, struct runtim
 	bool is_known = fields == haskell->tso ||
 			target_pointer(fields + TSO_CAPABILITY) == haskell->capability;
 	/* Before 9.6 that field holds something else, which is never a byte array. */
-	__u64 label = haskell_object(target_pointer(fields + TSO_LABEL), TYPE_ARR_WORDS);
+	__u64 label = haskell_object(haskell, target_pointer(fields + TSO_LABEL), TYPE_ARR_WORDS);
 	__u64 size = opaque(label ? target_pointer(label + ARRAY_SIZE_FIELD) : 0);
 
 	if (size > sizeof(thread->label))
@@ -349,6 +363,7 @@ static __always_inline enum walk_status walk_haskell(struct walk *walk,
 	struct haskell_walk *haskell = haskell_walk_of(runtime);
 	bool is_in_haskell = walk->record.status == WALK_IN_RUNTIME;
 
+	haskell->program = runtime->program;
 	haskell->is_profiling_build = haskell->is_in_safe_call = false;
 	if (!haskell_find_thread(walk, runtime)) {
 		if (haskell->is_profiling_build)

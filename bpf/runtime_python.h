@@ -46,8 +46,8 @@ struct python_walk {
 	__u64 first_interpreter;
 	__u64 thread;
 	__u64 frame;
-	__u64 code_type; /* Once it has been checked. */
-	__u64 hash;	 /* Of the code in hand. */
+	__u64 code_type;
+	__u64 hash; /* Of the code in hand. */
 	__u64 salt;
 	__u64 sample; /* Counts up, and so voids `recent`. */
 	struct {
@@ -186,14 +186,17 @@ __noinline int python_describe_code(struct walk *walk, struct runtime_walk *runt
 	return 0;
 }
 
-/* This is also what shows that the layout is right for the process. */
+/*
+ * This is also what shows that the layout is right for the process. A program that embeds Python
+ * may have a copy of the type, which is then known by its name.
+ */
 static __always_inline bool is_code_object(struct python_walk *python,
 					   const struct python_layout *layout)
 {
 	__u64 type = field(python->code_fields, layout->object_type);
 	__u64 name = 0;
 
-	if (type && type == python->code_type)
+	if (type == python->code_type)
 		return true;
 	read_target(&name, sizeof("code"), target_pointer(type + layout->type_name));
 	python->code_type = type;
@@ -374,7 +377,8 @@ static __always_inline enum walk_status walk_python(struct walk *walk, struct ru
 	python->salt =
 		mix(mix(walk->cpu + 1, lost ? *lost : 0), bpf_ktime_get_ns() >> REDESCRIBE_BITS);
 	python->sample = python->salt + walk->record.header.serial;
-	python->thread = python->frame = python->code_type = 0;
+	python->thread = python->frame = 0;
+	python->code_type = runtime->settings.bias + version->code_type;
 	python->interpreter = python->first_interpreter = target_pointer(
 		runtime->settings.bias + version->runtime + version->layout.runtime_interpreters);
 	bpf_loop(MOST_PYTHON_THREADS + 2 * (settings.max_depth + 1), take_python_step, &context, 0);

@@ -19,15 +19,18 @@ struct {
 	__type(value, struct runtime_settings);
 } runtime_settings SEC(".maps");
 
-__noinline int find_runtime_settings(struct runtime_walk *runtime, __u64 program, __u64 start_code,
-				     __u64 end_code)
+__noinline int find_runtime_settings(struct runtime_walk *runtime, __u64 start_code, __u64 end_code)
 {
+	if (!runtime)
+		return false;
+
+	__u64 program = runtime->program;
 	__u64 executable = executable_identity(start_code, end_code);
 	const struct runtime_settings *own = bpf_map_lookup_elem(&runtime_settings, &program);
 	const struct runtime_settings *found =
 		own ?: bpf_map_lookup_elem(&runtime_settings, &executable);
 
-	if (!runtime || !found)
+	if (!found)
 		return false;
 	runtime->settings = *found;
 	if (!own)
@@ -63,10 +66,10 @@ static __always_inline void walk_runtime(struct walk *walk, struct task_struct *
 
 	if (!runtime)
 		return;
+	runtime->program = program_identity(identity, walk->record.pid);
 	/* Haskell's needs no settings: the registers show whether it is running. */
 	if (is_in_runtime_code ||
-	    !find_runtime_settings(runtime, program_identity(identity, walk->record.pid),
-				   task->mm->start_code, task->mm->end_code))
+	    !find_runtime_settings(runtime, task->mm->start_code, task->mm->end_code))
 		runtime->settings.kind = RUNTIME_HASKELL;
 	bpf_probe_read_kernel(runtime->saved, sizeof(runtime->saved), saved);
 	runtime->thread_pointer = thread_pointer(task);

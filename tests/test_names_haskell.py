@@ -1,17 +1,15 @@
 """Names in GHC's programs. GHC_ROOT may name a root directory that holds GHC 9.6 or later."""
 
-import os
 import shutil
 import struct
-from pathlib import Path
 
 import pytest
 
 from support import eventlog
+from support.ghc_root import GHC_ROOT, has_provenance_maps, in_ghc_root
 from support.names import HASKELL, SOURCES, addresses_of, run, symbols
 
 FIB = "^Main_zdwfib_info$"
-GHC_ROOT = Path(os.environ.get("GHC_ROOT", "/"))
 
 
 def build_fib(folder, *flags):
@@ -60,17 +58,6 @@ def logged_entries(path):
         fields = data[start + 20 : start + 12 + size].decode(errors="replace").split("\0")
         if len(fields) >= 7 and fields[4] == "Main":
             yield entry_id, [fields[0], fields[3], fields[4], fields[5]]
-
-
-def in_ghc_root(command):
-    script = 'mount -t proc proc "$0/proc" && exec chroot "$0" sh -ec "$1"'
-    return run("unshare", "-m", "sh", "-c", script, GHC_ROOT, command).stdout
-
-
-def has_provenance_maps():
-    if os.geteuid() != 0 or not (GHC_ROOT / "usr/bin/ghc").exists():
-        return False
-    return [int(part) for part in in_ghc_root("ghc --numeric-version").split(".")] >= [9, 6]
 
 
 # With an older GHC the layouts are covered by tests/unit/test_ipe.c alone.

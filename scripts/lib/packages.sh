@@ -11,7 +11,7 @@ library_packages=(
 build_packages=(make gcc libc6-dev clang 'bpftool|linux-tools-generic' "${library_packages[@]}")
 
 test_packages=(
-	libcmocka-dev python3 python3-pytest
+	libcmocka-dev python3 python3-dev python3-pytest
 	g++ ld.gold:binutils-gold lld mold llvm musl-tools dwz debuginfod libc6-dbg
 	redis-server redis-tools xz-utils perl openssl
 	ghc ghc-prof libghc-ghc-events-dev shellcheck pandoc

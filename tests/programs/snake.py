@@ -155,8 +155,4 @@ def deep():
     descend(699)
 
 
-def brief():
-    spin(0.2)
-
-
 globals()[sys.argv[1]]()  # line: start

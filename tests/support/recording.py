@@ -209,3 +209,11 @@ def in_cgroup(directory):
 
 IN_PID_NAMESPACE = ["unshare", "--pid", "--fork", "--mount-proc", "--kill-child"]
 SPIN_CHAIN = ("main", "outer", "inner", "leaf")
+
+
+def announced(*command, **options):
+    """A running process that has printed a line, which is left in its `first_line`."""
+    with running(*command, stdout=subprocess.PIPE, text=True, **options) as process:
+        process.first_line = process.stdout.readline().strip()
+        assert process.first_line, f"{command} ended with {process.wait()}"
+        yield process

@@ -93,6 +93,7 @@ static bool read_settings(const struct inspection *inspection, struct python_set
 	struct elf_symbol symbol;
 
 	settings->runtime = inspection->runtime.address;
+	settings->code_type = find(inspection, "PyCode_Type", &symbol) ? symbol.address : 0;
 	settings->minor_version = minor_version(inspection);
 	/* Until 3.13, tracing references makes every object longer. */
 	if (!settings->runtime || !read_layout(inspection, settings) ||

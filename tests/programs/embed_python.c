@@ -1,0 +1,7 @@
+/* An interpreter whose runtime is a shared library. */
+int Py_BytesMain(int count, char **arguments);
+
+int main(int count, char **arguments)
+{
+	return Py_BytesMain(count, arguments);
+}
