@@ -10,6 +10,7 @@ import pytest
 from support.ghc_root import GHC_ROOT, has_provenance_maps, in_ghc_root
 from support.names import run
 from support.recording import (
+    IN_PID_NAMESPACE,
     PROGRAMS,
     TRUNCATED,
     announced,
@@ -191,7 +192,7 @@ def test_stripped_programs_from_their_first_instruction(profiler, program, tmp_p
 
 def test_every_process_in_a_namespace(profiler, built):
     script = f'{built("threaded")} shallow > /dev/null & exec "$@"'
-    under = ("unshare", "-pf", "--mount-proc", "sh", "-c", script, "sh")
+    under = (*IN_PID_NAMESPACE, "sh", "-c", script, "sh")
     samples = in_haskell(profiler.record("-a", "-F", 999, "-d", 1, under=under))
     assert_nearly_all([s for s in samples if "count" in s.names[-1]], has_known_stack, 0.98)
 

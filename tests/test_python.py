@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from support.names import run
-from support.recording import PROGRAMS, announced, assert_nearly_all, assert_whole, build
+from support.recording import (IN_PID_NAMESPACE, PROGRAMS, announced, assert_nearly_all, assert_whole, build,)
 
 SNAKE = PROGRAMS / "snake.py"
 SYSTEM = "/usr/bin/python3"
@@ -172,7 +172,7 @@ def test_in_a_container_under_all(profiler, tmp_path):
     inner = f"mount -t tmpfs none /mnt; cp {real} /mnt/snake; exec /mnt/snake {SNAKE} nested"
     script = f"mkfifo {tmp_path}/up; unshare -mpf sh -c '{inner}' > {tmp_path}/up &"
     script += f' read -r line < {tmp_path}/up; exec "$@"'
-    under = ("unshare", "-pf", "--mount-proc", "sh", "-c", script, "sh")
+    under = (*IN_PID_NAMESPACE, "sh", "-c", script, "sh")
     environment = {**os.environ, "PYTHONHOME": "/usr"}
     recording = profiler.record("-a", "-F", 499, "-d", 1, under=under, env=environment)
     samples = recording.within("sum_squares")
@@ -196,3 +196,17 @@ def test_the_table_of_layouts_is_what_the_headers_give():
     committed = (repository / "user/capture/python_layouts.h").read_text()
     rows = made.split("\t{\n")[1:]
     assert rows and all(row.removesuffix("};\n") in committed for row in rows)
+
+
+@pytest.mark.parametrize("interpreter", [SYSTEM, *OTHERS])
+def test_lines_and_qualified_names_match_the_interpreter_s(build_directory, interpreter):
+    listed = run(interpreter, PROGRAMS / "list_code.py").stdout.splitlines()
+    questions, expected = zip(*(line.split("|") for line in listed), strict=True)
+    tool = build_directory / "tests/tools/python_code"
+    answers = subprocess.check_output(tool, input="\n".join(questions), text=True).splitlines()
+    assert len(answers) == len(expected) > 500
+    for answer, truth in zip(answers, expected, strict=True):
+        (name, *lines), (true_name, *true_lines) = answer.split(), truth.split()
+        assert lines == true_lines, true_name
+        if true_name != "-" and not true_name.endswith((">", "__annotate__")):
+            assert name == true_name

@@ -211,6 +211,7 @@ IN_PID_NAMESPACE = ["unshare", "--pid", "--fork", "--mount-proc", "--kill-child"
 SPIN_CHAIN = ("main", "outer", "inner", "leaf")
 
 
+@contextlib.contextmanager
 def announced(*command, **options):
     """A running process that has printed a line, which is left in its `first_line`."""
     with running(*command, stdout=subprocess.PIPE, text=True, **options) as process:
