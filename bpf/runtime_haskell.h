@@ -251,7 +251,6 @@ __noinline int haskell_find_thread(struct walk *walk, struct runtime_walk *runti
 		return false;
 
 	/* C code has the registers. The scheduler, which called the Haskell code, has the Task. */
-	haskell->incall = 0;
 	bpf_loop(SCHEDULER_FRAME_WORDS, try_word_as_task, &context, 0);
 	if (!haskell->incall)
 		return false;
@@ -364,10 +363,13 @@ static __always_inline enum walk_status walk_haskell(struct walk *walk,
 	bool is_in_haskell = walk->record.status == WALK_IN_RUNTIME;
 
 	haskell->program = runtime->program;
+	haskell->incall = 0;
 	haskell->is_profiling_build = haskell->is_in_safe_call = false;
 	if (!haskell_find_thread(walk, runtime)) {
 		if (haskell->is_profiling_build)
 			return WALK_PROFILING_RUNTIME;
+		if (haskell->incall) /* The thread is being switched in or out. */
+			return WALK_BAD_FRAME;
 		return is_in_haskell ? WALK_UNKNOWN_RUNTIME : WALK_GOES_ON;
 	}
 	if (haskell->place.start == START_FROM_SP && is_in_haskell) {

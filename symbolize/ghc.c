@@ -140,8 +140,10 @@ static bool is_module(const char *decoded)
 
 char *haskell_name(const char *symbol, const char *source_name)
 {
+	/* The LLVM back end adds "$def". */
 	if (starts_with(symbol, "stg_") ||
-	    (!ends_with(symbol, "_info") && !ends_with(symbol, "_slow")))
+	    (!ends_with(symbol, "_info") && !ends_with(symbol, "_info$def") &&
+	     !ends_with(symbol, "_slow")))
 		return NULL;
 	for (int part = 0; part < 2; part++) {
 		size_t length = strcspn(symbol, "_");

@@ -130,8 +130,10 @@ static size_t look_up(struct binary_namer *namer, const struct raw_frame *raw,
 		       : symbol_file_lookup(names->symbols, raw->address, found);
 }
 
-static enum frame_kind kind_of(enum source_language language)
+static enum frame_kind kind_of(const struct raw_frame *raw, enum source_language language)
 {
+	if (unwind_table_rule(&raw->binary->table, raw->address).kind == RULE_RUNTIME)
+		return FRAME_HASKELL;
 	if (language == LANGUAGE_GO)
 		return FRAME_GO;
 	return language == LANGUAGE_HASKELL ? FRAME_HASKELL : FRAME_NATIVE;
@@ -143,13 +145,12 @@ static frame_id nameless_frame(struct catalog *catalog, const struct raw_frame *
 	const struct binary *binary = raw->binary;
 	AUTO_FREE char *name = xasprintf("%s+0x%" PRIx64, path_base(binary->path),
 					 unwind_table_function_start(&binary->table, raw->address));
-	bool is_haskell = unwind_table_rule(&binary->table, raw->address).kind == RULE_RUNTIME;
 
-	return catalog_add_frame(
-		catalog, &(struct frame){ .address = raw->address,
-					  .name = catalog_add_string(catalog, name),
-					  .module = binary->names->module,
-					  .kind = is_haskell ? FRAME_HASKELL : FRAME_NATIVE });
+	return catalog_add_frame(catalog,
+				 &(struct frame){ .address = raw->address,
+						  .name = catalog_add_string(catalog, name),
+						  .module = binary->names->module,
+						  .kind = kind_of(raw, LANGUAGE_NATIVE) });
 }
 
 static uint64_t name_address(struct binary_namer *namer, const struct raw_frame *raw)
@@ -170,7 +171,7 @@ static uint64_t name_address(struct binary_namer *namer, const struct raw_frame 
 			.line = found[i].line,
 			.column = found[i].column,
 			.module = names->module,
-			.kind = kind_of(found[i].language),
+			.kind = kind_of(raw, found[i].language),
 			.inlined = i + 1 < count,
 		};
 
