@@ -121,7 +121,9 @@ def test_assembly_without_unwind_data(profiler, built, way):
 def test_a_callback_is_a_thread_of_its_own(profiler, built):
     recording = watch(profiler, built("threaded"), "callback", seconds=0.3)
     inside = [sample for sample in in_haskell(recording) if "count" in sample.names[-1]]
-    assert_nearly_all(inside, lambda s: rally(s) == "io" and s["green_thread"] > recording.thread_id)
+    assert_nearly_all(
+        inside, lambda s: rally(s) == "io" and s["green_thread"] > recording.thread_id
+    )
     assert_nearly_all(recording.within("churn"), has_known_stack)
 
 
@@ -139,7 +141,9 @@ def test_garbage_collection_has_its_own_root(profiler, built, way, tmp_path):
 
 def test_the_scheduler_has_its_own_root(profiler, built):
     recording = watch(profiler, built("plain"), "switches", seconds=0.3)
-    assert_nearly_all(recording.within("scheduleWaitThread"), lambda s: s.names[0] == SCHEDULER, 0.9)
+    assert_nearly_all(
+        recording.within("scheduleWaitThread"), lambda s: s.names[0] == SCHEDULER, 0.9
+    )
 
 
 def watch_two_threads(profiler, *command):
@@ -162,9 +166,11 @@ def test_info_tables_that_are_not_in_memory(profiler, built, tmp_path):
     """A forked child, or one whose pages were reclaimed, has code that it has not touched."""
     evict = tmp_path / "evict.so"
     run("gcc", "-shared", "-fPIC", "-D_GNU_SOURCE", PROGRAMS / "drop_code.c", "-o", evict)
-    with announced("env", f"LD_PRELOAD={evict}", built("plain"), "shallow") as process:
-        with profiler.attached("-p", process.pid, "-F", 999) as recording:
-            let_run(process.pid, 0.3)
+    with (
+        announced("env", f"LD_PRELOAD={evict}", built("plain"), "shallow") as process,
+        profiler.attached("-p", process.pid, "-F", 999) as recording,
+    ):
+        let_run(process.pid, 0.3)
     assert_nearly_all(in_haskell(recording), has_known_stack, 0.8, 100)
     assert_nearly_all(in_haskell(recording), lambda s: has_known_stack(s) or not s.is_whole, 0.99)
 

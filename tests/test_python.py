@@ -9,7 +9,14 @@ from pathlib import Path
 import pytest
 
 from support.names import run
-from support.recording import (IN_PID_NAMESPACE, PROGRAMS, announced, assert_nearly_all, assert_whole, build,)
+from support.recording import (
+    IN_PID_NAMESPACE,
+    PROGRAMS,
+    announced,
+    assert_nearly_all,
+    assert_whole,
+    build,
+)
 
 SNAKE = PROGRAMS / "snake.py"
 SYSTEM = "/usr/bin/python3"
@@ -74,7 +81,8 @@ def test_frames_lie_between_those_of_c(profiler, python, library):
     order = ("Py_BytesMain", "<module>", "through_c", "ffi_call", "call_forever")
     assert_nearly_all(
         recording.within("sum_squares"),
-        lambda s: s.has_in_order(*order, "called_back") and s.has_chain("called_back", "sum_squares"),
+        lambda s: s.has_in_order(*order, "called_back")
+        and s.has_chain("called_back", "sum_squares"),
     )
     assert_nearly_all(
         recording.within("churn"),
@@ -107,9 +115,11 @@ def test_each_thread_has_its_own_frames(profiler, python):
 
 
 def test_forked_workers_from_their_first_sample(profiler, python):
-    with announced(python, SNAKE, "forks", stdin=subprocess.PIPE) as process:
-        with profiler.attached("-p", process.pid, "-F", 499) as recording:
-            process.communicate("\n")
+    with (
+        announced(python, SNAKE, "forks", stdin=subprocess.PIPE) as process,
+        profiler.attached("-p", process.pid, "-F", 499) as recording,
+    ):
+        process.communicate("\n")
     in_children = [sample for sample in recording.samples if sample["pid"] != process.pid]
     assert_whole(in_children, 0.97)
     chain = ["<module>", "forks", "worker", "spin", "sum_squares"]
@@ -158,11 +168,13 @@ def test_no_sample_looks_whole_without_its_python_frames(profiler):
 
 def test_names_outlive_the_process(profiler):
     """The profiler is stopped until its target is gone."""
-    with announced(SYSTEM, SNAKE, "forks", stdin=subprocess.PIPE) as process:
-        with profiler.attached("-p", process.pid, "-F", 99) as recording:
-            recording.process.send_signal(signal.SIGSTOP)
-            process.communicate("\n")
-            recording.process.send_signal(signal.SIGCONT)
+    with (
+        announced(SYSTEM, SNAKE, "forks", stdin=subprocess.PIPE) as process,
+        profiler.attached("-p", process.pid, "-F", 99) as recording,
+    ):
+        recording.process.send_signal(signal.SIGSTOP)
+        process.communicate("\n")
+        recording.process.send_signal(signal.SIGCONT)
     assert_nearly_all(recording.within("worker"), lambda s: "forks" in functions(s), at_least=3)
 
 

@@ -10,7 +10,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	description.code.minor_version = 9 + cursor_u8(&input) % 3;
 	description.code.name_width = description.code.file_width = cursor_u8(&input) % 8;
-	description.code.first_line = (int8_t)cursor_u8(&input);
+	description.code.first_line = cursor_u8(&input) - 1;
 	description.name = cursor_split(&input, cursor_u8(&input) % 8);
 	description.file = description.lines = input;
 
