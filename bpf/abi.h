@@ -223,7 +223,9 @@ enum record_type {
 	RECORD_STACK,
 	RECORD_HANDOVER,
 	RECORD_RUNTIME,
+	RECORD_WAIT,
 	RECORD_ADDRESS_REUSE,
+	RECORD_NOTHING,
 };
 
 struct record_header {
@@ -278,6 +280,30 @@ struct runtime_record {
 	__u32 part;
 };
 
+enum wait_kind {
+	WAIT_ASLEEP,
+	WAIT_RUNNABLE,
+	WAIT_KIND_COUNT,
+};
+
+/* The time that an off-CPU sample stands for. */
+struct wait_record {
+	struct record_header header;
+	__u64 weights_ns[WAIT_KIND_COUNT];
+};
+
+/* A thread that is not running as an off-CPU recording ends. These come in a list of their own. */
+struct waiting_thread {
+	struct sample_record sample;
+	struct wait_record wait;
+	__u64 switches;
+	__u64 identity;
+	__u64 stack_top;
+	__u64 thread_pointer;
+	__u64 saved[SAVED_REGISTER_COUNT];
+	__u64 kernel[MAX_KERNEL_DEPTH];
+};
+
 /* The kernel is about to give out addresses that a layout holds: that code was unmapped. */
 struct reuse_record {
 	struct record_header header;
@@ -297,9 +323,11 @@ enum target_kind {
 
 struct sampler_settings {
 	__u64 address_mask; /* Clears pointer authentication codes. */
+	__u64 period_ns;    /* Between samples; off-CPU, the least that it may average on a CPU. */
 	__u32 target;	    /* enum target_kind */
 	__u32 max_depth;
 	__u32 ring_size;
+	__u8 off_cpu;
 	__u8 kernel_frames;
 	__u8 in_host_pid_namespace;
 };

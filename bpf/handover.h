@@ -19,8 +19,7 @@ static long send_stack_page(__u64 index, struct walk_context *context)
 	__u64 size = opaque(stack->size);
 
 	if (size <= STACK_PAGE_SIZE)
-		send(walk, &stack->record.header, RECORD_STACK, sizeof(stack->record) + size,
-		     BPF_RB_NO_WAKEUP);
+		send(walk, &stack->record.header, RECORD_STACK, sizeof(stack->record) + size);
 	return 0;
 }
 
@@ -34,8 +33,7 @@ static __always_inline void hand_over(struct walk *walk, const __u64 *saved, __u
 	walk->handover.identity = identity;
 	walk->handover.next = walk->frame;
 	bpf_probe_read_kernel(walk->handover.saved, sizeof(walk->handover.saved), saved);
-	send(walk, &walk->handover.header, RECORD_HANDOVER, sizeof(walk->handover),
-	     BPF_RB_NO_WAKEUP);
+	send(walk, &walk->handover.header, RECORD_HANDOVER, sizeof(walk->handover));
 
 	/* The other registers can be recovered only by starting again from the leaf. */
 	if (walk->record.status == WALK_NEEDS_ALL_REGISTERS)

@@ -54,7 +54,11 @@ struct css_set {
 
 struct task_struct {
 	struct css_set *cgroups;
+	unsigned int __state;
 	unsigned int flags;
+	int on_cpu;
+	unsigned long nvcsw;
+	unsigned long nivcsw;
 	struct mm_struct *mm;
 	int pid;
 	int tgid;
@@ -64,6 +68,15 @@ struct task_struct {
 	struct thread_struct thread;
 };
 
+struct bpf_iter_meta {
+	struct seq_file *seq;
+};
+
+struct bpf_iter__task {
+	struct bpf_iter_meta *meta;
+	struct task_struct *task;
+};
+
 struct vm_unmapped_area_info {
 	unsigned long length;
 };
@@ -71,6 +84,7 @@ struct vm_unmapped_area_info {
 #pragma clang attribute pop
 
 enum {
+	PF_EXITING = 0x4,
 	PF_IO_WORKER = 0x10,
 	PF_KTHREAD = 0x200000,
 };
@@ -82,6 +96,15 @@ static __always_inline __u64 thread_pointer(const struct task_struct *task)
 #else
 	return task->thread.uw.tp_value;
 #endif
+}
+
+/* The field has been an int and a byte. */
+static __always_inline bool is_on_cpu(const struct task_struct *task)
+{
+	__u8 lowest_byte = 0;
+
+	bpf_core_read(&lowest_byte, sizeof(lowest_byte), &task->on_cpu);
+	return lowest_byte;
 }
 
 static __always_inline bool runs_32_bit_code(const __u64 *saved)

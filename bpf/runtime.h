@@ -64,8 +64,7 @@ __noinline int send_part(struct walk *walk, struct runtime_walk *runtime, __u32 
 	if (!walk || !runtime || size > sizeof(runtime->words))
 		return 0;
 	runtime->record.part = part;
-	send(walk, &runtime->record.header, RECORD_RUNTIME, sizeof(runtime->record) + size,
-	     BPF_RB_NO_WAKEUP);
+	send(walk, &runtime->record.header, RECORD_RUNTIME, sizeof(runtime->record) + size);
 	return 0;
 }
 

@@ -1,4 +1,5 @@
 /* The sampler: on each tick of a CPU's clock, one sample of the running task into its ring. */
+#include "bpf/off_cpu.h"
 #include "bpf/sample.h"
 
 /* The kernel lends the helpers that read memory only to programs under such a licence. */
@@ -40,9 +41,7 @@ int notice_reuse(__u64 *arguments)
 	struct region region = { 0 };
 
 	record.pid = visible_pid(task);
-	if (!find_layout(record.pid,
-			 process_identity(record.pid, task->mm->start_stack, task->mm->end_code),
-			 &layout))
+	if (!find_layout(record.pid, identity_of(task, record.pid), &layout))
 		return 0;
 	record.end = record.start + BPF_CORE_READ(info, length);
 	if (!find_region(&layout, record.start, &region) || region.start >= record.end)
@@ -56,7 +55,8 @@ int notice_reuse(__u64 *arguments)
 	if (slot)
 		slot->check = 0;
 	if (ring)
-		bpf_ringbuf_output(ring, &record, sizeof(record), BPF_RB_FORCE_WAKEUP);
+		bpf_ringbuf_output(ring, &record, sizeof(record), BPF_RB_NO_WAKEUP);
+	wake_reader();
 	return 0;
 }
 

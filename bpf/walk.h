@@ -146,22 +146,22 @@ static __always_inline __u64 stack_thread_pointer(const struct stack *stack)
 
 /* A failure is remembered, so that no sample arrives with a piece missing. */
 static __always_inline void send(struct walk *walk, struct record_header *header,
-				 enum record_type type, __u64 size, __u64 flags)
+				 enum record_type type, __u64 size)
 {
 	void *ring = ring_of(walk->cpu);
 
 	header->type = type;
 	header->serial = walk->record.header.serial;
-	if (walk->lost || !ring || bpf_ringbuf_output(ring, header, size, flags))
+	if (walk->lost || !ring || bpf_ringbuf_output(ring, header, size, BPF_RB_NO_WAKEUP))
 		walk->lost = true;
 }
 
-static __always_inline void send_words(struct walk *walk, enum record_type type, __u64 flags)
+static __always_inline void send_words(struct walk *walk, enum record_type type)
 {
 	__u64 count = opaque(walk->count);
 
 	if (count <= PIECE_WORDS)
-		send(walk, &walk->record.header, type, sizeof(walk->record) + count * 8, flags);
+		send(walk, &walk->record.header, type, sizeof(walk->record) + count * 8);
 	walk->count = 0;
 }
 
@@ -170,7 +170,7 @@ static __always_inline void push_word(struct walk *walk, __u64 word)
 {
 	walk->words[opaque(walk->count++) % PIECE_WORDS] = word;
 	if (walk->count >= PIECE_WORDS - FAST_STEPS)
-		send_words(walk, RECORD_FRAMES, BPF_RB_NO_WAKEUP);
+		send_words(walk, RECORD_FRAMES);
 }
 
 static __always_inline struct cached_rule *cache_set(struct rule_cache *cache, __u64 tag)

@@ -95,7 +95,9 @@ def test_a_closed_pipe(profiler, program):
 
 
 def bpf_program_ids(pid):
-    texts = [Path(f"/proc/{pid}/fdinfo/{fd}").read_text() for fd in os.listdir(f"/proc/{pid}/fdinfo")]
+    texts = [
+        Path(f"/proc/{pid}/fdinfo/{fd}").read_text() for fd in os.listdir(f"/proc/{pid}/fdinfo")
+    ]
     return set(re.findall(r"prog_id:\s+(\d+)", "".join(texts)))
 
 
@@ -145,5 +147,7 @@ def test_a_command_outlives_a_timed_recording(profiler, tmp_path):
     command = profiler.command(tmp_path / "x.eventlog", ["-d", "100ms", "--", "sleep", 60])
     with open(tmp_path / "log", "w+") as log, running(*command, stderr=log) as process:
         assert process.wait(30) == 0
-        pid = int(re.search(r"still running, as process (\d+)", Path(log.name).read_text()).group(1))
+        pid = int(
+            re.search(r"still running, as process (\d+)", Path(log.name).read_text()).group(1)
+        )
         let_run(pid, 0)

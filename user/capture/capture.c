@@ -5,6 +5,7 @@
 #include "user/base/clock.h"
 #include "user/capture/eviction.h"
 #include "user/capture/stacks.h"
+#include "user/capture/waiting.h"
 
 enum {
 	SMALLEST_RING = 512 << 10,
@@ -120,6 +121,8 @@ struct capture *capture_start(const struct capture_options *options, struct outb
 		.target = options->target,
 		.max_depth = options->max_depth,
 		.ring_size = ring_size_for(options->frequency),
+		.period_ns = NS_PER_SECOND / options->frequency,
+		.off_cpu = options->off_cpu,
 		.kernel_frames = options->kernel_frames,
 	});
 
@@ -135,7 +138,7 @@ struct capture *capture_start(const struct capture_options *options, struct outb
 		capture->start_ns = sampler_now(sampler) + processes->clock_to_unix;
 		processes->inbox = inbox_create(sampler, NS_PER_SECOND / options->frequency);
 	}
-	if (!processes->inbox) {
+	if (!processes->inbox || sampler_watch_waits(sampler)) {
 		capture_destroy(capture);
 		return NULL;
 	}
@@ -236,11 +239,28 @@ void capture_tidy(struct capture *capture)
 	arena_reclaim(capture->arena);
 }
 
-void capture_stop(struct capture *capture)
+static void add_to_listing(void *context, uint32_t pid)
 {
+	sampler_add_target(context, pid);
+}
+
+int capture_stop(struct capture *capture)
+{
+	const struct capture_options *options = &capture->options;
+	waiting_list waiting = { 0 };
+
+	if (options->off_cpu && options->target == TARGET_CGROUP)
+		cgroup_visit_members(options->cgroup_fd, add_to_listing, capture->sampler);
+
+	int result = options->off_cpu ? waiting_collect(capture->sampler, &waiting) : 0;
+
 	inbox_stop(capture->processes.inbox);
 	capture_drain(capture);
+	waiting_hand_over(&waiting, handle_event, capture);
+	for (uint32_t cpu = 0; cpu < capture->sampler->cpu_count; cpu++)
+		report_losses(capture, cpu);
 	processes_deinit(&capture->processes);
+	return result;
 }
 
 int capture_fd(const struct capture *capture)

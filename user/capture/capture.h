@@ -12,6 +12,7 @@ struct capture_options {
 	int cgroup_fd;
 	uint32_t frequency;
 	uint32_t max_depth;
+	bool off_cpu;
 	bool kernel_frames;
 	bool interpreter_frames;
 	size_t table_budget;
@@ -20,7 +21,7 @@ struct capture_options {
 /* Sampling has started when this returns. */
 struct capture *capture_start(const struct capture_options *options, struct outbox *outbox);
 /* Stops sampling, and writes the last messages. The outbox may be closed after this. */
-void capture_stop(struct capture *capture);
+int capture_stop(struct capture *capture);
 /* Only once nothing reads the messages any more. */
 void capture_destroy(struct capture *capture);
 

@@ -25,7 +25,7 @@ int cpu_clock_open(struct cpu_clock *clock, uint32_t cpu, const struct cpu_clock
 	struct perf_event_attr attributes = {
 		.size = sizeof(attributes),
 		.type = PERF_TYPE_SOFTWARE,
-		.config = PERF_COUNT_SW_CPU_CLOCK,
+		.config = options->program < 0 ? PERF_COUNT_SW_DUMMY : PERF_COUNT_SW_CPU_CLOCK,
 		.sample_period = options->period_ns,
 		.disabled = 1,
 		.exclude_idle = 1,
@@ -47,7 +47,7 @@ int cpu_clock_open(struct cpu_clock *clock, uint32_t cpu, const struct cpu_clock
 	if (memory == MAP_FAILED)
 		return fail_errno("cannot map a perf ring; grant CAP_IPC_LOCK or raise ulimit -l");
 	*clock = (struct cpu_clock){ take_fd(&fd), memory, options->data_size };
-	if (ioctl(clock->fd, PERF_EVENT_IOC_SET_BPF, options->program))
+	if (options->program >= 0 && ioctl(clock->fd, PERF_EVENT_IOC_SET_BPF, options->program))
 		return fail_errno("cannot attach the sampler to CPU %u", cpu);
 	return 0;
 }

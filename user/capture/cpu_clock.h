@@ -15,7 +15,7 @@ struct cpu_clock {
 struct cpu_clock_options {
 	uint64_t period_ns;
 	size_t data_size;
-	int program;
+	int program; /* -1 for the side band alone. */
 };
 
 /* errno is ENODEV if the CPU is offline. */

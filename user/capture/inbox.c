@@ -85,6 +85,8 @@ static int receive_record(void *context, void *record, size_t size)
 	const struct sample_record *sample = record;
 	const struct reuse_record *reuse = record;
 
+	if (header->type == RECORD_NOTHING)
+		return 0;
 	if (header->type == RECORD_ADDRESS_REUSE) {
 		post_from(cpu, FROM_REUSE, reuse->time_ns, reuse->pid, record, size);
 		return 0;
@@ -142,16 +144,17 @@ static int add_ring(struct cpu *cpu)
 
 	cpu->ring_fd = bpf_map_create(BPF_MAP_TYPE_RINGBUF, "stackprof_ring", 0, 0,
 				      inbox->sampler->ring_size, NULL);
-	if (cpu->ring_fd >= 0 && !inbox->rings)
-		inbox->rings = ring_buffer__new(cpu->ring_fd, receive_record, cpu, NULL);
-	else if (cpu->ring_fd >= 0 &&
-		 ring_buffer__add(inbox->rings, cpu->ring_fd, receive_record, cpu))
-		close_at(&cpu->ring_fd);
-	if (cpu->ring_fd < 0 || !inbox->rings)
+	if (cpu->ring_fd < 0 || ring_buffer__add(inbox->rings, cpu->ring_fd, receive_record, cpu))
 		return fail_errno("cannot make a ring buffer for CPU %u", cpu->number);
-	if (inner_map_set(inbox->sampler->rings_map, cpu->number, cpu->ring_fd))
-		return -1;
-	return watch(inbox, cpu->ring_fd);
+	return inner_map_set(inbox->sampler->rings_map, cpu->number, cpu->ring_fd);
+}
+
+static int add_doorbell(struct inbox *inbox)
+{
+	inbox->rings = ring_buffer__new(inbox->sampler->doorbell_map, receive_record, NULL, NULL);
+	if (!inbox->rings)
+		return fail_errno("cannot map a ring buffer");
+	return watch(inbox, inbox->sampler->doorbell_map);
 }
 
 static int start_cpu(struct cpu *cpu)
@@ -169,8 +172,6 @@ static int start_cpu(struct cpu *cpu)
 struct inbox *inbox_create(struct sampler *sampler, uint64_t period_ns)
 {
 	struct inbox *inbox = xcalloc(1, sizeof(*inbox));
-	int result = 0;
-
 	inbox->sampler = sampler;
 	inbox->clock_options =
 		(struct cpu_clock_options){ period_ns, SIDE_BAND_SIZE, sampler->sample_program };
@@ -179,6 +180,8 @@ struct inbox *inbox_create(struct sampler *sampler, uint64_t period_ns)
 	inbox->hotplug_fd = hotplug_open();
 	if (inbox->hotplug_fd < 0 || watch(inbox, inbox->hotplug_fd))
 		tell_user("%s", error_message());
+	int result = add_doorbell(inbox);
+
 	for (uint32_t i = 0; i < sampler->cpu_count; i++) {
 		inbox->cpus[i] = (struct cpu){ .inbox = inbox, .number = i, .ring_fd = -1 };
 		if (!result)

@@ -52,6 +52,7 @@ struct raw_sample {
 	struct origin *origin;
 	uint32_t tid;
 	uint32_t depth;
+	uint64_t waits_ns[WAIT_KIND_COUNT]; /* Zeroes for a CPU sample. */
 	uint32_t text_size;
 	enum walk_status status;
 	struct {

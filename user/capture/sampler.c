@@ -35,8 +35,15 @@ static void configure(struct sampler_bpf *skeleton, const struct sampler_setting
 	bpf_map__set_max_entries(skeleton->maps.rings, cpu_count);
 	bpf_map__set_max_entries(skeleton->maps.losses, cpu_count);
 	bpf_map__set_max_entries(skeleton->maps.rule_caches, cpu_count);
-	bpf_map__set_max_entries(skeleton->maps.target_pids, by_pid ? PID_LIMIT / 64 : 1);
+	bpf_map__set_max_entries(skeleton->maps.target_pids,
+				 by_pid || settings->off_cpu ? PID_LIMIT / 64 : 1);
+	bpf_map__set_max_entries(skeleton->maps.doorbell, getpagesize());
 	bpf_program__set_autoload(skeleton->progs.follow_fork, by_pid);
+	bpf_program__set_autoload(skeleton->progs.take_sample, !settings->off_cpu);
+	bpf_program__set_autoload(skeleton->progs.note_switch, settings->off_cpu);
+	bpf_program__set_autoload(skeleton->progs.note_waking, settings->off_cpu);
+	bpf_program__set_autoload(skeleton->progs.sample_wait, settings->off_cpu);
+	bpf_program__set_autoload(skeleton->progs.list_waiting, settings->off_cpu);
 }
 
 static void keep_descriptors(struct sampler *sampler, struct bpf_object *object,
@@ -59,20 +66,27 @@ static void *map_array(int fd, size_t size)
 }
 
 /* The tracepoint is the one in the program's section name. */
-static int attach(struct sampler *sampler, const struct loaded_object *loaded,
-		  const struct bpf_program *program)
+static struct hook hook_of(const struct loaded_object *loaded, const struct bpf_program *program)
 {
-	const char *tracepoint = strchr(bpf_program__section_name(program), '/') + 1;
-	bool is_typed = bpf_program__type(program) == BPF_PROG_TYPE_TRACING;
+	struct hook hook = {
+		.program = loaded_object_program(loaded, program),
+		.is_typed = bpf_program__type(program) == BPF_PROG_TYPE_TRACING,
+	};
 
-	if (!bpf_program__autoload(program))
+	snprintf(hook.tracepoint, sizeof(hook.tracepoint), "%s",
+		 strchr(bpf_program__section_name(program), '/') + 1);
+	return hook;
+}
+
+static int attach(struct sampler *sampler, struct hook hook)
+{
+	if (hook.program < 0)
 		return 0;
 
-	int link = bpf_raw_tracepoint_open(is_typed ? NULL : tracepoint,
-					   loaded_object_program(loaded, program));
+	int link = bpf_raw_tracepoint_open(hook.is_typed ? NULL : hook.tracepoint, hook.program);
 
 	if (link < 0)
-		return fail_errno("cannot attach to the tracepoint %s", tracepoint);
+		return fail_errno("cannot attach to the tracepoint %s", hook.tracepoint);
 	vec_push(&sampler->descriptors, link);
 	return 0;
 }
@@ -86,6 +100,8 @@ static int take_over(struct sampler *sampler, const struct sampler_bpf *skeleton
 	sampler->sample_program = loaded_object_program(loaded, skeleton->progs.take_sample);
 	sampler->naming_program =
 		loaded_object_program(loaded, skeleton->progs.name_kernel_address);
+	sampler->listing_program = loaded_object_program(loaded, skeleton->progs.list_waiting);
+	sampler->doorbell_map = loaded_object_map(loaded, skeleton->maps.doorbell);
 	sampler->rings_map = loaded_object_map(loaded, skeleton->maps.rings);
 	sampler->arena_map = loaded_object_map(loaded, skeleton->maps.arena);
 	sampler->runtime_settings_map = loaded_object_map(loaded, skeleton->maps.runtime_settings);
@@ -104,10 +120,12 @@ static int take_over(struct sampler *sampler, const struct sampler_bpf *skeleton
 	int64_t offset = (int64_t)(kernel_time - monotonic_ns());
 
 	sampler->clock_offset = offset < 0 && offset > -(int64_t)NS_PER_SECOND / 2 ? 0 : offset;
-	return attach(sampler, loaded, skeleton->progs.follow_fork) ||
-			       attach(sampler, loaded, skeleton->progs.notice_reuse)
-		       ? -1
-		       : 0;
+	vec_push(&sampler->wait_hooks, hook_of(loaded, skeleton->progs.sample_wait));
+	vec_push(&sampler->wait_hooks, hook_of(loaded, skeleton->progs.note_switch));
+	vec_push(&sampler->wait_hooks, hook_of(loaded, skeleton->progs.note_waking));
+	if (attach(sampler, hook_of(loaded, skeleton->progs.follow_fork)))
+		return -1;
+	return attach(sampler, hook_of(loaded, skeleton->progs.notice_reuse));
 }
 
 struct sampler *sampler_load(struct sampler_settings settings)
@@ -156,6 +174,7 @@ void sampler_destroy(struct sampler *sampler)
 	vec_for_each(fd, &sampler->descriptors)
 		close_at(fd);
 	vec_free(&sampler->descriptors);
+	vec_free(&sampler->wait_hooks);
 	free(sampler);
 }
 
@@ -177,6 +196,22 @@ int sampler_set_cgroup(struct sampler *sampler, int directory_fd)
 				BPF_ANY))
 		return fail_errno("cannot choose the cgroup");
 	return 0;
+}
+
+int sampler_watch_waits(struct sampler *sampler)
+{
+	vec_for_each(hook, &sampler->wait_hooks)
+		if (attach(sampler, *hook))
+			return -1;
+	return 0;
+}
+
+int sampler_list_waiting(const struct sampler *sampler)
+{
+	AUTO_CLOSE int link = bpf_link_create(sampler->listing_program, 0, BPF_TRACE_ITER, NULL);
+	int fd = link < 0 ? -1 : bpf_iter_create(link);
+
+	return fd < 0 ? fail_errno("cannot list the threads that are still waiting") : fd;
 }
 
 uint64_t sampler_now(const struct sampler *sampler)

@@ -7,11 +7,18 @@
 #include "bpf/abi.h"
 #include "user/base/vec.h"
 
+struct hook {
+	int program;
+	bool is_typed;
+	char tracepoint[32];
+};
+
 struct sampler {
 	uint32_t cpu_count; /* Possible CPUs, online or not. */
 	uint32_t ring_size;
-	int sample_program;
+	int sample_program; /* -1 off-CPU. */
 	int rings_map;
+	int doorbell_map;
 	int arena_map;
 	int runtime_settings_map;
 	struct layout_slot *layout_slots;
@@ -19,6 +26,8 @@ struct sampler {
 
 	int64_t clock_offset;
 	int naming_program;
+	int listing_program;
+	VEC(struct hook) wait_hooks;
 	int target_pids_map;
 	int target_cgroup_map;
 	VEC(int) descriptors;
@@ -27,9 +36,13 @@ struct sampler {
 struct sampler *sampler_load(struct sampler_settings settings);
 void sampler_destroy(struct sampler *sampler);
 
-/* For TARGET_PIDS. Its children are followed from now on. */
+/* With TARGET_PIDS its children are followed. With a cgroup this is for the list alone. */
 int sampler_add_target(struct sampler *sampler, uint32_t pid);
 int sampler_set_cgroup(struct sampler *sampler, int directory_fd);
+
+/* Off-CPU sampling starts with the first. The second ends it, and gives a list to be read. */
+int sampler_watch_waits(struct sampler *sampler);
+int sampler_list_waiting(const struct sampler *sampler);
 
 /* The time on the clock that stamps samples. */
 uint64_t sampler_now(const struct sampler *sampler);

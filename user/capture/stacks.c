@@ -6,6 +6,7 @@ struct sample_in_hand {
 	struct stacks *stacks;
 	const struct sample_record *record;
 	const struct handover_record *handover; /* NULL if the kernel did the whole walk. */
+	const struct wait_record *wait;		/* NULL for a CPU sample. */
 	struct tracked_process *process;
 	struct mapping *last_mapping;
 	const struct runtime *runtime; /* Of some frame's binary. */
@@ -36,6 +37,8 @@ static void unpack(struct sample_in_hand *hand, struct cursor records)
 			vec_push(&stacks->copy.pieces,
 				 (struct stack_piece){ piece->address, size - sizeof(*piece),
 						       (const uint8_t *)(piece + 1) });
+		} else if (piece->header.type == RECORD_WAIT) {
+			hand->wait = record;
 		} else if (piece->header.type == RECORD_HANDOVER) {
 			hand->handover = record;
 		} else if (piece->header.type == RECORD_RUNTIME) {
@@ -269,6 +272,8 @@ bool stacks_complete(struct stacks *stacks, const struct event *event, struct ra
 		.depth = stacks->frames.count,
 		.status = status,
 	};
+	if (hand.wait)
+		memcpy(sample->waits_ns, hand.wait->weights_ns, sizeof(sample->waits_ns));
 	memcpy(sample->comm, hand.record->comm, COMM_SIZE - 1);
 	if (hand.runtime || stacks->runtimes.walked)
 		splice_runtime(&hand, sample);

@@ -37,11 +37,17 @@ static void print_summary(struct recording *recording, const struct tally *tally
 		table_print(stderr, tally, ORDER_SELF, HOTTEST_FUNCTIONS);
 		fputc('\n', stderr);
 	} else {
-		findings_add_note(&recording->findings,
-				  "the target hardly ran; record for longer, or raise -F");
+		findings_add_note(
+			&recording->findings,
+			recording->options.off_cpu
+				? "the target never waited; leave out --off-cpu"
+				: "the target hardly ran; record for longer, or see where it waits with --off-cpu");
 	}
-	fprintf(stderr, "%.1f s at %u Hz: ", (double)recording->length_ns / NS_PER_SECOND,
-		recording->options.frequency);
+	fprintf(stderr, "%.1f s ", (double)recording->length_ns / NS_PER_SECOND);
+	if (recording->options.off_cpu)
+		fputs("off-CPU: ", stderr);
+	else
+		fprintf(stderr, "at %u Hz: ", recording->options.frequency);
 	findings_print(&recording->findings, stderr);
 }
 

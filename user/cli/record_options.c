@@ -52,6 +52,8 @@ const struct option_spec sampling_options[] = {
 	  "samples a second on each CPU (default: 99, or 999 for a command)" },
 	{ "duration", 'd', "DURATION", parse_duration, OPTION(duration_ns),
 	  "stop after 30, 2.5, 500ms or 5m (default: at Ctrl-C or the target's exit)" },
+	{ "off-cpu", 0, NULL, parse_flag, OPTION(off_cpu),
+	  "record where threads wait, and for how long; -F then bounds the waits kept (default: 999)" },
 	{ "max-depth", 0, "FRAMES", parse_depth, OPTION(max_depth),
 	  "cut deeper stacks (default: 4096; at most 65536)" },
 	{ "interpreter-frames", 0, NULL, parse_flag, OPTION(interpreter_frames),

@@ -4,6 +4,8 @@
 #include "user/record/kernel_names.h"
 #include "user/record/origin_names.h"
 
+#define RUNNABLE_FRAME_NAME "[waiting for a CPU]"
+
 struct namer {
 	struct namer_options options;
 	struct naming naming;
@@ -72,13 +74,12 @@ static void add_frame(struct namer *namer, const struct message *message,
 	}
 }
 
-static void mark_as_cut(struct namer *namer, const struct message *message)
+static void count_cut(struct namer *namer, const struct message *message)
 {
 	const struct raw_sample *raw = &message->sample;
 	const struct raw_frame *last = raw->depth ? &message_frames(message)[raw->depth - 1] : NULL;
 	bool blames_file = last && last->binary && raw->status != WALK_TOO_DEEP;
 
-	vec_push(&namer->frames, catalog_add_marker(namer->naming.catalog, TRUNCATED_FRAME_NAME));
 	findings_add_cut(namer->options.findings, raw->status,
 			 blames_file ? last->binary->path : raw->origin->name);
 }
@@ -90,6 +91,20 @@ static string_id thread_name(struct namer *namer, const char *comm)
 		namer->last_comm_id = catalog_add_string(namer->naming.catalog, comm);
 	}
 	return namer->last_comm_id;
+}
+
+static int emit(struct namer *namer, const struct message *message, struct sample *sample,
+		enum wait_kind kind)
+{
+	size_t skipped = kind != WAIT_RUNNABLE;
+
+	sample->weight_ns = message->sample.waits_ns[kind];
+	sample->frames = namer->frames.items + skipped;
+	sample->depth = namer->frames.count - skipped;
+	if (message->sample.status != WALK_WHOLE)
+		count_cut(namer, message);
+	atomic_fetch_add_explicit(&namer->options.findings->samples, 1, memory_order_relaxed);
+	return namer->options.sink->sample(namer->options.sink, sample);
 }
 
 static int pass_sample(struct namer *namer, const struct message *message)
@@ -109,15 +124,21 @@ static int pass_sample(struct namer *namer, const struct message *message)
 		sample.green_thread.label = catalog_add_string(
 			namer->naming.catalog, message_text(message, raw->green_thread.label));
 	}
+	/* The first frame is for the part of a wait that was spent runnable. */
 	namer->frames.count = 0;
+	vec_push(&namer->frames,
+		 raw->waits_ns[WAIT_RUNNABLE]
+			 ? catalog_add_marker(namer->naming.catalog, RUNNABLE_FRAME_NAME)
+			 : 0);
 	for (size_t i = 0; i < raw->depth; i++)
 		add_frame(namer, message, &message_frames(message)[i]);
 	if (raw->status != WALK_WHOLE)
-		mark_as_cut(namer, message);
-	sample.depth = namer->frames.count;
-	sample.frames = namer->frames.items;
-	atomic_fetch_add_explicit(&namer->options.findings->samples, 1, memory_order_relaxed);
-	return namer->options.sink->sample(namer->options.sink, &sample);
+		vec_push(&namer->frames,
+			 catalog_add_marker(namer->naming.catalog, TRUNCATED_FRAME_NAME));
+	if ((raw->waits_ns[WAIT_ASLEEP] || !raw->waits_ns[WAIT_RUNNABLE]) &&
+	    emit(namer, message, &sample, WAIT_ASLEEP))
+		return -1;
+	return raw->waits_ns[WAIT_RUNNABLE] ? emit(namer, message, &sample, WAIT_RUNNABLE) : 0;
 }
 
 static int pass_loss(struct namer *namer, const struct message *message)

@@ -79,8 +79,8 @@ int recording_open(struct recording *recording, const struct recording_options *
 	*recording =
 		(struct recording){ .options = *options, .target.cgroup_fd = -1, .signal_fd = -1 };
 	if (!own->frequency)
-		own->frequency =
-			own->target.command ? DEFAULT_COMMAND_FREQUENCY : DEFAULT_FREQUENCY;
+		own->frequency = own->target.command || own->off_cpu ? DEFAULT_COMMAND_FREQUENCY
+								     : DEFAULT_FREQUENCY;
 	if (!own->max_depth)
 		own->max_depth = DEFAULT_MAX_DEPTH;
 	if (!own->max_memory)
@@ -117,6 +117,7 @@ static int start_capture(struct session *session)
 		.frequency = recording->options.frequency,
 		.max_depth = recording->options.max_depth,
 		.interpreter_frames = recording->options.interpreter_frames,
+		.off_cpu = recording->options.off_cpu,
 		.kernel_frames = !recording->options.no_kernel,
 		.table_budget = share(recording, TABLES_SHARE),
 	};
@@ -130,13 +131,14 @@ static int start_naming(struct session *session, struct catalog *catalog, struct
 {
 	struct recording *recording = session->recording;
 	const struct target *target = &recording->target;
+	bool off_cpu = recording->options.off_cpu;
 	struct utsname host;
 
 	uname(&host);
 
 	struct stream_info info = {
-		.kind = PROFILE_CPU,
-		.period_ns = NS_PER_SECOND / recording->options.frequency,
+		.kind = off_cpu ? PROFILE_OFF_CPU : PROFILE_CPU,
+		.period_ns = off_cpu ? 0 : NS_PER_SECOND / recording->options.frequency,
 		.start_ns = capture_start_ns(session->capture),
 		.pid = target->pids.count == 1 ? target->pids.items[0] : 0,
 		.host = host.nodename,
@@ -275,11 +277,12 @@ static int record(struct session *session, struct catalog *catalog, struct sink 
 		return -1;
 	recording->has_run = true;
 	drain_until_over(session);
-	capture_stop(session->capture);
+	int stopped = capture_stop(session->capture);
+
 	recording->length_ns = monotonic_ns() - session->started_ns;
 	outbox_close(&session->outbox);
 	let_signals_through(recording);
-	if (namer_finish(session->namer) || sink_end(sink))
+	if (namer_finish(session->namer) || sink_end(sink) || stopped)
 		return -1;
 	if (launch->pid)
 		collect_command(recording);

@@ -7,7 +7,7 @@
 
 enum {
 	DEFAULT_FREQUENCY = 99,
-	DEFAULT_COMMAND_FREQUENCY = 999,
+	DEFAULT_COMMAND_FREQUENCY = 999, /* And off-CPU. */
 	DEFAULT_MAX_DEPTH = 4096,
 	DEEPEST_STACK = 65536,
 	DEFAULT_MAX_MEMORY = 256 << 20,
@@ -20,6 +20,7 @@ struct recording_options {
 	uint32_t max_depth;
 	uint64_t max_memory;
 	uint64_t duration_ns; /* 0 is until a signal or the target's exit. */
+	bool off_cpu;
 	bool no_kernel;
 	bool interpreter_frames;
 	const char *const *debug_dirs;

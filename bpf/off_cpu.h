@@ -1,0 +1,286 @@
+/*
+ * Off-CPU time. A context switch only notes the time. Whether a wait is kept is decided as it
+ * ends, when its length is known, and only then is the stack unwound: it has not changed meanwhile.
+ *
+ * That moment is in the scheduler, which still has the previous task's memory in place. So the
+ * CPU is made to interrupt itself. The interrupt comes as soon as the switch is complete, with the
+ * woken task current and still in the kernel, and the sample is taken there.
+ */
+#pragma once
+
+#include "bpf/sample.h"
+
+enum {
+	/* Waits under 2^shift ns are sampled. The shift follows the rate at which waits are kept.
+	 */
+	SMALLEST_SHIFT = 14,
+	LARGEST_SHIFT = 32,
+	KEPT_PER_WINDOW = 32,
+};
+
+struct thread_wait {
+	__u64 since_ns; /* 0 if the thread is running, or is no target. */
+	__u64 woken_ns; /* 0 while it sleeps. */
+	__u32 phases[WAIT_KIND_COUNT];
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__type(key, int);
+	__type(value, struct thread_wait);
+} thread_waits SEC(".maps");
+
+struct cpu_waits {
+	__u64 window_start_ns;
+	__u32 kept; /* In this window. */
+	__u32 extra_shift;
+
+	/* A wait that was kept, until the interrupt. Its kernel frames are in this CPU's walk. */
+	__u32 pending_task;
+	__s32 kernel_bytes;
+	__u64 user_pc;
+	struct wait_record record;
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct cpu_waits);
+} cpu_waits SEC(".maps");
+
+static __u64 waits_start_ns;
+static __u64 waits_end_ns;
+
+static __always_inline struct cpu_waits *this_cpu_waits(void)
+{
+	__u32 zero = 0;
+
+	return bpf_map_lookup_elem(&cpu_waits, &zero);
+}
+
+/*
+ * A thread that has not been seen to switch has been waiting since the start, unless it is running
+ * or is new. Whether it is a target is found out once it is current.
+ */
+static __always_inline struct thread_wait *wait_of(struct task_struct *task, __u64 now_ns)
+{
+	struct thread_wait *wait = bpf_task_storage_get(&thread_waits, task, NULL, 0);
+
+	if (wait)
+		return wait;
+	if (!waits_start_ns)
+		waits_start_ns = now_ns;
+	wait = bpf_task_storage_get(&thread_waits, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+	if (wait) {
+		wait->since_ns = task->nvcsw + task->nivcsw ? waits_start_ns : 0;
+		wait->woken_ns = task->__state ? 0 : wait->since_ns;
+		wait->phases[WAIT_ASLEEP] = bpf_get_prandom_u32();
+		wait->phases[WAIT_RUNNABLE] = bpf_get_prandom_u32();
+	}
+	return wait;
+}
+
+static __always_inline void split_wait(const struct thread_wait *wait, __u64 since_ns, __u64 now_ns,
+				       struct wait_record *record)
+{
+	__u64 woken_ns = wait->woken_ns;
+
+	if (woken_ns < since_ns || woken_ns > now_ns)
+		woken_ns = now_ns;
+	record->weights_ns[WAIT_ASLEEP] = woken_ns - since_ns;
+	record->weights_ns[WAIT_RUNNABLE] = now_ns - woken_ns;
+}
+
+/*
+ * A long wait weighs what it took. Short ones turn a wheel, and the one that completes a turn
+ * stands for the whole turn. That is unbiased, and a thread's total is off by less than one turn.
+ */
+static __always_inline __u64 weigh(__u64 length_ns, __u32 shift, __u32 *phase)
+{
+	if (length_ns >> shift)
+		return length_ns;
+
+	__u64 turned = *phase + (length_ns << (32 - shift));
+
+	*phase = turned;
+	return turned >> 32 << shift;
+}
+
+static __always_inline __u32 adapt_shift(struct cpu_waits *cpu, __u64 now_ns)
+{
+	__u64 window_ns = settings.period_ns * KEPT_PER_WINDOW;
+	__u64 elapsed_ns = now_ns - cpu->window_start_ns;
+
+	if (cpu->kept >= KEPT_PER_WINDOW || elapsed_ns >= window_ns) {
+		if (elapsed_ns < window_ns)
+			cpu->extra_shift += cpu->extra_shift < LARGEST_SHIFT - SMALLEST_SHIFT;
+		else if (elapsed_ns > 8 * window_ns)
+			cpu->extra_shift /= 2;
+		else if (cpu->kept < KEPT_PER_WINDOW / 3 && cpu->extra_shift)
+			cpu->extra_shift--;
+		cpu->window_start_ns = now_ns;
+		cpu->kept = 0;
+	}
+	return SMALLEST_SHIFT + cpu->extra_shift;
+}
+
+/* Waking a ring's readers takes an interrupt, also when there are none. */
+static __always_inline bool interrupt_this_cpu(void)
+{
+	struct record_header nothing = { .type = RECORD_NOTHING };
+	void *ring = ring_of(bpf_get_smp_processor_id());
+
+	return ring && !bpf_ringbuf_output(ring, &nothing, sizeof(nothing), BPF_RB_FORCE_WAKEUP);
+}
+
+static __always_inline __u64 user_pc_of(struct task_struct *task)
+{
+	return ((const __u64 *)bpf_task_pt_regs(task))[SAVED_PC];
+}
+
+static __always_inline void end_wait(struct task_struct *task, __u64 now_ns)
+{
+	struct thread_wait *wait = wait_of(task, now_ns);
+	__u64 since_ns = wait && wait->since_ns ? __sync_lock_test_and_set(&wait->since_ns, 0) : 0;
+	struct cpu_waits *cpu = since_ns ? this_cpu_waits() : NULL;
+	struct wait_record record = { 0 };
+
+	if (!wait || !cpu || since_ns > now_ns)
+		return;
+
+	__u32 shift = adapt_shift(cpu, now_ns);
+	__u64 *weights = record.weights_ns;
+
+	split_wait(wait, since_ns, now_ns, &record);
+	weights[WAIT_ASLEEP] = weigh(weights[WAIT_ASLEEP], shift, &wait->phases[WAIT_ASLEEP]);
+	weights[WAIT_RUNNABLE] = weigh(weights[WAIT_RUNNABLE], shift, &wait->phases[WAIT_RUNNABLE]);
+
+	struct walk *walk = weights[WAIT_ASLEEP] || weights[WAIT_RUNNABLE] ? this_cpu_walk() : NULL;
+
+	if (!walk)
+		return;
+	if (cpu->pending_task)
+		count_loss();
+	cpu->kept++;
+	cpu->record = record;
+	cpu->user_pc = user_pc_of(task);
+	cpu->kernel_bytes = settings.kernel_frames
+				    ? bpf_get_task_stack(task, walk->words, MAX_KERNEL_DEPTH * 8, 0)
+				    : 0;
+	cpu->pending_task = interrupt_this_cpu() ? task->pid : 0;
+	if (!cpu->pending_task)
+		count_loss();
+}
+
+SEC("tp_btf/sched_switch")
+int note_switch(__u64 *arguments)
+{
+	bool is_preempted = arguments[0];
+	struct task_struct *leaving = (struct task_struct *)arguments[1];
+	struct task_struct *coming = (struct task_struct *)arguments[2];
+	__u64 now_ns = bpf_ktime_get_ns();
+	struct thread_wait *wait = leaving->pid ? wait_of(leaving, now_ns) : NULL;
+
+	if (wait) {
+		wait->woken_ns = is_preempted || !leaving->__state ? now_ns : 0;
+		wait->since_ns = !waits_end_ns && is_target(visible_pid(leaving)) ? now_ns : 0;
+	}
+	if (coming->pid)
+		end_wait(coming, now_ns);
+	return 0;
+}
+
+/* This one of the two wake-up tracepoints comes while the task's state is still that of its sleep.
+ */
+SEC("tp_btf/sched_waking")
+int note_waking(__u64 *arguments)
+{
+	__u64 now_ns = bpf_ktime_get_ns();
+	struct thread_wait *wait = wait_of((struct task_struct *)arguments[0], now_ns);
+
+	if (wait && !wait->woken_ns)
+		wait->woken_ns = now_ns;
+	return 0;
+}
+
+#ifdef ARCH_X86_64
+SEC("raw_tp/irq_work_entry")
+#else
+SEC("raw_tp/ipi_entry")
+#endif
+int sample_wait(void *arguments)
+{
+	struct cpu_waits *cpu = this_cpu_waits();
+
+	if (!cpu || !cpu->pending_task)
+		return 0;
+
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct walk *walk = this_cpu_walk();
+	bool is_in_time = cpu->pending_task == (__u32)task->pid && cpu->user_pc == user_pc_of(task);
+	__u32 pid = visible_pid(task);
+
+	cpu->pending_task = 0;
+	if (!is_in_time)
+		count_loss();
+	if (!is_in_time || !walk || !is_target(pid))
+		return 0;
+	begin_sample(walk, task, pid, cpu->kernel_bytes);
+	send(walk, &cpu->record.header, RECORD_WAIT, sizeof(cpu->record));
+	walk_user_stack(walk, task);
+	send_sample(walk);
+	return 0;
+}
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct waiting_thread);
+} waiting_thread SEC(".maps");
+
+/*
+ * Ends the recording of waits, and lists each target thread that is not running. A wait goes to
+ * this or to the switch that ends it, whichever takes its start. Once the waits have been taken,
+ * the list serves to show which threads have not run in between.
+ */
+SEC("iter/task")
+int list_waiting(struct bpf_iter__task *context)
+{
+	struct task_struct *task = context->task;
+	__u32 zero = 0;
+	struct waiting_thread *thread = bpf_map_lookup_elem(&waiting_thread, &zero);
+
+	if (!waits_end_ns)
+		waits_end_ns = bpf_ktime_get_ns();
+	if (!task || !thread)
+		return 0;
+
+	__u32 pid = visible_pid(task);
+
+	thread->switches = task->nvcsw + task->nivcsw;
+	if (!pid || is_on_cpu(task) || task->flags & PF_EXITING ||
+	    (settings.target != TARGET_ALL && !is_target_pid(pid)))
+		return 0;
+
+	struct thread_wait *wait = wait_of(task, waits_end_ns);
+	__u64 since_ns = wait ? __sync_lock_test_and_set(&wait->since_ns, 0) : 0;
+	long kernel_bytes = settings.kernel_frames ? bpf_get_task_stack(task, thread->kernel,
+									sizeof(thread->kernel), 0)
+						   : 0;
+
+	thread->wait = (struct wait_record){ 0 };
+	if (wait && since_ns && since_ns < waits_end_ns)
+		split_wait(wait, since_ns, waits_end_ns, &thread->wait);
+	describe_task(&thread->sample, task, pid, kernel_bytes);
+	thread->sample.time_ns = waits_end_ns;
+	thread->sample.status = user_stack_status(task);
+	thread->identity = identity_of(task, pid);
+	thread->thread_pointer = thread_pointer(task);
+	bpf_probe_read_kernel(thread->saved, sizeof(thread->saved), (void *)bpf_task_pt_regs(task));
+	thread->stack_top = top_of_stack(task, thread->saved[SAVED_SP]);
+	bpf_seq_write(context->meta->seq, thread, sizeof(*thread));
+	return 0;
+}
