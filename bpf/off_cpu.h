@@ -37,9 +37,9 @@ struct cpu_waits {
 	__u32 extra_shift;
 
 	/* A wait that was kept, until the interrupt. Its kernel frames are in this CPU's walk. */
-	__u32 pending_task;
+	__u32 is_pending;
 	__s32 kernel_bytes;
-	__u64 user_pc;
+	__u64 user_place;
 	struct wait_record record;
 };
 
@@ -127,51 +127,74 @@ static __always_inline __u32 adapt_shift(struct cpu_waits *cpu, __u64 now_ns)
 }
 
 /* Waking a ring's readers takes an interrupt, also when there are none. */
-static __always_inline bool interrupt_this_cpu(void)
+static __always_inline void interrupt_this_cpu(void)
 {
 	struct record_header nothing = { .type = RECORD_NOTHING };
 	void *ring = ring_of(bpf_get_smp_processor_id());
 
-	return ring && !bpf_ringbuf_output(ring, &nothing, sizeof(nothing), BPF_RB_FORCE_WAKEUP);
+	if (ring)
+		bpf_ringbuf_output(ring, &nothing, sizeof(nothing), BPF_RB_FORCE_WAKEUP);
 }
 
-static __always_inline __u64 user_pc_of(struct task_struct *task)
+static __always_inline __u64 user_place_of(struct task_struct *task)
 {
-	return ((const __u64 *)bpf_task_pt_regs(task))[SAVED_PC];
+	const __u64 *saved = (const __u64 *)bpf_task_pt_regs(task);
+
+	return saved[SAVED_PC] * MIXING_CONSTANT + saved[SAVED_SP];
 }
 
-static __always_inline void end_wait(struct task_struct *task, __u64 now_ns)
+/*
+ * A hypervisor may deliver the interrupt late. If the task has moved on by then, its stack is no
+ * longer the one that it waited in, and the wait counts with its stack cut.
+ */
+static __always_inline void sample_pending_wait(struct cpu_waits *cpu)
+{
+	if (!cpu->is_pending)
+		return;
+
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct walk *walk = this_cpu_walk();
+	__u32 pid = visible_pid(task);
+
+	cpu->is_pending = false;
+	if (!walk || !is_target(pid))
+		return;
+	begin_sample(walk, task, pid, cpu->kernel_bytes);
+	send(walk, &cpu->record.header, RECORD_WAIT, sizeof(cpu->record));
+	walk->record.status = WALK_UNREADABLE;
+	if (cpu->user_place == user_place_of(task))
+		walk_user_stack(walk, task);
+	send_sample(walk);
+}
+
+static __always_inline void end_wait(struct cpu_waits *cpu, struct task_struct *task, __u64 now_ns)
 {
 	struct thread_wait *wait = wait_of(task, now_ns);
 	__u64 since_ns = wait && wait->since_ns ? __sync_lock_test_and_set(&wait->since_ns, 0) : 0;
-	struct cpu_waits *cpu = since_ns ? this_cpu_waits() : NULL;
 	struct wait_record record = { 0 };
 
-	if (!wait || !cpu || since_ns > now_ns)
+	if (!wait || !since_ns || since_ns > now_ns)
 		return;
 
 	__u32 shift = adapt_shift(cpu, now_ns);
 	__u64 *weights = record.weights_ns;
 
 	split_wait(wait, since_ns, now_ns, &record);
-	weights[WAIT_ASLEEP] = weigh(weights[WAIT_ASLEEP], shift, &wait->phases[WAIT_ASLEEP]);
-	weights[WAIT_RUNNABLE] = weigh(weights[WAIT_RUNNABLE], shift, &wait->phases[WAIT_RUNNABLE]);
+	for (int kind = 0; kind < WAIT_KIND_COUNT; kind++)
+		weights[kind] = weigh(weights[kind], shift, &wait->phases[kind]);
 
 	struct walk *walk = weights[WAIT_ASLEEP] || weights[WAIT_RUNNABLE] ? this_cpu_walk() : NULL;
 
 	if (!walk)
 		return;
-	if (cpu->pending_task)
-		count_loss();
 	cpu->kept++;
 	cpu->record = record;
-	cpu->user_pc = user_pc_of(task);
+	cpu->user_place = user_place_of(task);
 	cpu->kernel_bytes = settings.kernel_frames
 				    ? bpf_get_task_stack(task, walk->words, MAX_KERNEL_DEPTH * 8, 0)
 				    : 0;
-	cpu->pending_task = interrupt_this_cpu() ? task->pid : 0;
-	if (!cpu->pending_task)
-		count_loss();
+	cpu->is_pending = true;
+	interrupt_this_cpu();
 }
 
 SEC("tp_btf/sched_switch")
@@ -182,13 +205,17 @@ int note_switch(__u64 *arguments)
 	struct task_struct *coming = (struct task_struct *)arguments[2];
 	__u64 now_ns = bpf_ktime_get_ns();
 	struct thread_wait *wait = leaving->pid ? wait_of(leaving, now_ns) : NULL;
+	struct cpu_waits *cpu = this_cpu_waits();
 
+	if (!cpu)
+		return 0;
+	sample_pending_wait(cpu);
 	if (wait) {
 		wait->woken_ns = is_preempted || !leaving->__state ? now_ns : 0;
 		wait->since_ns = !waits_end_ns && is_target(visible_pid(leaving)) ? now_ns : 0;
 	}
 	if (coming->pid)
-		end_wait(coming, now_ns);
+		end_wait(cpu, coming, now_ns);
 	return 0;
 }
 
@@ -214,23 +241,8 @@ int sample_wait(void *arguments)
 {
 	struct cpu_waits *cpu = this_cpu_waits();
 
-	if (!cpu || !cpu->pending_task)
-		return 0;
-
-	struct task_struct *task = bpf_get_current_task_btf();
-	struct walk *walk = this_cpu_walk();
-	bool is_in_time = cpu->pending_task == (__u32)task->pid && cpu->user_pc == user_pc_of(task);
-	__u32 pid = visible_pid(task);
-
-	cpu->pending_task = 0;
-	if (!is_in_time)
-		count_loss();
-	if (!is_in_time || !walk || !is_target(pid))
-		return 0;
-	begin_sample(walk, task, pid, cpu->kernel_bytes);
-	send(walk, &cpu->record.header, RECORD_WAIT, sizeof(cpu->record));
-	walk_user_stack(walk, task);
-	send_sample(walk);
+	if (cpu)
+		sample_pending_wait(cpu);
 	return 0;
 }
 

@@ -110,5 +110,5 @@ def test_waiting_is_never_added_to_cpu_time(profiler, program, cli):
     profiler.record("--off-cpu", "--", program("waits"), "naps", 3)
     profiler.record("--", program("spin"), 0.05)
     waiting, working = sorted(profiler.directory.glob("*.eventlog"))
-    assert re.search(r"\d ms of wait", cli.output("report", waiting))
-    assert "off-CPU" in cli.error("report", waiting, working)
+    assert re.search(r"\d ms off CPU", cli.output("report", waiting))
+    assert "cannot merge" in cli.error("report", waiting, working)
