@@ -7,6 +7,9 @@
 static unsigned int own_level;
 static struct pid_namespace *own_namespace;
 
+/* Set from user space. The events stay on, since they also report mappings and exits. */
+volatile __u32 is_paused;
+
 static __always_inline struct upid *number_at_level(struct pid *pid, unsigned int level)
 {
 	return (struct upid *)((char *)pid + bpf_core_field_offset(struct pid, numbers) +
@@ -66,7 +69,7 @@ static __always_inline bool is_target_pid(__u32 pid)
 /* `pid` is the current task's. */
 static __always_inline bool is_target(__u32 pid)
 {
-	if (!pid)
+	if (!pid || is_paused)
 		return false;
 	if (settings.target == TARGET_PIDS)
 		return is_target_pid(pid);

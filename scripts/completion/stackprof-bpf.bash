@@ -24,8 +24,9 @@ _stackprof_bpf() {
 	case $previous in
 	--by) choices='function line file module thread process container' ;;
 	--sort) choices='self total name' ;;
-	--format) choices='eventlog eventlog.zst html svg folded jsonl pprof speedscope' ;;
+	--format) choices='eventlog eventlog.zst html svg folded jsonl pprof speedscope otlp' ;;
 	--root) choices='process thread' ;;
+	--otlp-protocol) choices='http grpc' ;;
 	--dialect) choices='a b' ;;
 	--samples) choices='call-stack cost-centre' ;;
 	-p | --pid) choices=$(cd /proc && echo [0-9]*) ;;

@@ -21,11 +21,6 @@ struct walk {
 	struct destination *at;
 };
 
-static bool is_trusted(uid_t owner)
-{
-	return owner == 0 || owner == geteuid() || owner == invoking_user().uid;
-}
-
 bool is_in_proc(int fd)
 {
 	struct statfs filesystem;
@@ -54,7 +49,7 @@ static int follow(struct walk *walk, int link, uid_t owner)
 {
 	char target[PATH_MAX];
 
-	if (!is_trusted(owner))
+	if (!is_trusted_user(owner))
 		return fail("will not write %s: '%s' is a link that belongs to user %u; "
 			    "remove it or write somewhere else",
 			    walk->path, walk->at->name, owner);
@@ -77,7 +72,7 @@ static int arrive(struct walk *walk, const struct stat *status)
 {
 	if (S_ISDIR(status->st_mode))
 		return cannot_write(walk, EISDIR);
-	if (S_ISFIFO(status->st_mode) && !is_trusted(status->st_uid))
+	if (S_ISFIFO(status->st_mode) && !is_trusted_user(status->st_uid))
 		return fail("will not write %s: it is a FIFO that belongs to user %u; "
 			    "remove it or write somewhere else",
 			    walk->path, status->st_uid);
@@ -130,4 +125,28 @@ int destination_find(const char *path, struct destination *ret)
 	if (result < 0)
 		close_at(&ret->directory);
 	return result < 0 ? -1 : 0;
+}
+
+int destination_make_directory(const char *path)
+{
+	struct invoker owner = invoking_user();
+	struct destination place;
+
+	if (!faccessat(AT_FDCWD, path, F_OK, AT_SYMLINK_NOFOLLOW))
+		return 0;
+	if (destination_find(path, &place))
+		return -1;
+
+	AUTO_CLOSE int parent = place.directory;
+
+	if (mkdirat(parent, place.name, S_IRWXU))
+		return fail_errno("cannot make the directory %s", path);
+
+	AUTO_CLOSE int made =
+		openat(parent, place.name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+
+	if (made < 0 || (owner.uid != geteuid() && fchown(made, owner.uid, owner.gid) &&
+			 errno != EPERM && errno != EINVAL))
+		return fail_errno("cannot make the directory %s", path);
+	return 0;
 }

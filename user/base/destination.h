@@ -13,5 +13,8 @@ struct destination {
 
 int destination_find(const char *path, struct destination *ret);
 
+/* Unless something is there: a private directory of the invoking user's. */
+int destination_make_directory(const char *path);
+
 /* Links in /proc are made by the kernel, and only the kernel can follow them. */
 bool is_in_proc(int fd);

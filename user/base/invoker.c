@@ -28,3 +28,8 @@ struct invoker invoking_user(void)
 		return sudo;
 	return (struct invoker){ geteuid(), getegid() };
 }
+
+bool is_trusted_user(uid_t user)
+{
+	return user == 0 || user == geteuid() || user == invoking_user().uid;
+}

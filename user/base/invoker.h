@@ -1,5 +1,6 @@
 #pragma once
 
+#include <stdbool.h>
 #include <sys/types.h>
 
 /* The user on whose behalf the program runs: under sudo the one who typed it, else ourselves. */
@@ -9,3 +10,5 @@ struct invoker {
 };
 
 struct invoker invoking_user(void);
+/* Root, ourselves or the invoking user. */
+bool is_trusted_user(uid_t user);

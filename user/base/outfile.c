@@ -6,6 +6,7 @@
 
 #include "user/base/clock.h"
 #include "user/base/invoker.h"
+#include "user/base/text.h"
 
 int write_all(int fd, const void *bytes, size_t size)
 {
@@ -107,6 +108,27 @@ void outfile_close(struct outfile *file)
 	free(file);
 }
 
+int outfile_rename(struct outfile *file, const char *name)
+{
+	char *path =
+		xasprintf("%.*s%s", (int)(path_base(file->path) - file->path), file->path, name);
+
+	free(file->path);
+	file->path = path;
+	if (strlen(name) > NAME_MAX) {
+		errno = ENAMETOOLONG;
+		return cannot_write(file);
+	}
+	memcpy(file->destination.name, name, strlen(name) + 1);
+	return 0;
+}
+
+void outfile_undo_failed_write(struct outfile *file)
+{
+	if (ftruncate(file->fd, (off_t)file->size))
+		cannot_write(file);
+}
+
 static int publish(struct outfile *file)
 {
 	int directory = file->destination.directory;
@@ -129,6 +151,7 @@ static int write_buffer(struct outfile *file, bool is_last)
 		return -1;
 	if (write_all(file->fd, bytes->items, bytes->count))
 		return cannot_write(file);
+	file->size += bytes->count;
 	file->buffer.count = file->compressed.count = 0;
 	return 0;
 }

@@ -22,6 +22,7 @@ struct outfile {
 	enum outfile_mode mode;
 	struct destination destination;
 	int fd;
+	uint64_t size;	  /* What has been written without failure. */
 	char *unfinished; /* The name to remove if the file is given up. */
 	struct compressor *compressor;
 	byte_vec compressed;
@@ -31,6 +32,11 @@ struct outfile {
 struct outfile *outfile_open(const char *path, enum outfile_mode mode,
 			     enum compression compression);
 void outfile_close(struct outfile *file);
+
+/* Gives a new file another name in the same directory, before its first flush. */
+int outfile_rename(struct outfile *file, const char *name);
+/* Cuts off whatever part of it got through. The file can then only be closed. */
+void outfile_undo_failed_write(struct outfile *file);
 
 int outfile_flush(struct outfile *file);
 int outfile_commit(struct outfile *file);

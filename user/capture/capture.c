@@ -232,8 +232,18 @@ bool capture_drain(struct capture *capture)
 	return inbox_has_more(capture->processes.inbox);
 }
 
+/* The samples' clock stands still while the machine sleeps, and ignores the setting of the date. */
+static void follow_wall_clock(struct capture *capture)
+{
+	uint64_t offset = clock_ns(CLOCK_REALTIME) - sampler_now(capture->sampler);
+
+	if (llabs((int64_t)(offset - capture->processes.clock_to_unix)) > (int64_t)NS_PER_SECOND)
+		capture->processes.clock_to_unix = offset;
+}
+
 void capture_tidy(struct capture *capture)
 {
+	follow_wall_clock(capture);
 	processes_reap(&capture->processes, capture->drained_ns);
 	evict_binaries(&capture->opener, capture->options.table_budget, capture->drained_ns);
 	arena_reclaim(capture->arena);
@@ -266,6 +276,12 @@ int capture_stop(struct capture *capture)
 int capture_fd(const struct capture *capture)
 {
 	return inbox_fd(capture->processes.inbox);
+}
+
+size_t capture_kernel_memory(const struct capture *capture)
+{
+	return capture->sampler->fixed_memory + inbox_memory(capture->processes.inbox) +
+	       arena_memory(capture->arena);
 }
 
 const struct sampler *capture_sampler(const struct capture *capture)

@@ -32,6 +32,9 @@ bool capture_drain(struct capture *capture);
 /* Gives back what is no longer needed. Call it every few seconds. */
 void capture_tidy(struct capture *capture);
 
+/* BPF maps and perf rings. */
+size_t capture_kernel_memory(const struct capture *capture);
+
 const struct sampler *capture_sampler(const struct capture *capture);
 /* Unix time. */
 uint64_t capture_start_ns(const struct capture *capture);

@@ -367,3 +367,13 @@ void inbox_look_ahead(struct inbox *inbox, uint32_t pid, event_handler *handle, 
 	for (uint32_t i = 0; i < inbox->sampler->cpu_count; i++)
 		cpu_clock_read(&inbox->cpus[i].clock, false, show_side_band, &look);
 }
+
+size_t inbox_memory(const struct inbox *inbox)
+{
+	size_t bytes = 0;
+
+	for (uint32_t i = 0; i < inbox->sampler->cpu_count; i++)
+		if (inbox->cpus[i].ring_fd >= 0)
+			bytes += inbox->sampler->ring_size + SIDE_BAND_SIZE;
+	return bytes;
+}

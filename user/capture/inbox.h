@@ -22,3 +22,6 @@ bool inbox_has_more(const struct inbox *inbox);
  * over. /proc is always ahead of the stream by just these.
  */
 void inbox_look_ahead(struct inbox *inbox, uint32_t pid, event_handler *handle, void *context);
+
+/* Of the rings. */
+size_t inbox_memory(const struct inbox *inbox);

@@ -12,7 +12,7 @@ struct processes {
 	struct arena *arena;
 	struct layout_slot *slots;
 	int runtime_settings_map;
-	uint64_t clock_to_unix; /* Fixed at the start, so that times never go back. */
+	uint64_t clock_to_unix; /* It changes only if the clocks drift a second apart. */
 
 	struct intmap by_pid;
 	VEC(uint32_t) exited;

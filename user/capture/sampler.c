@@ -53,7 +53,14 @@ static void keep_descriptors(struct sampler *sampler, struct bpf_object *object,
 	struct bpf_map *map;
 
 	bpf_object__for_each_map(map, object)
+	{
+		size_t copies =
+			bpf_map__type(map) == BPF_MAP_TYPE_PERCPU_ARRAY ? sampler->cpu_count : 1;
+
 		vec_push(&sampler->descriptors, loaded_object_map(loaded, map));
+		sampler->fixed_memory +=
+			copies * bpf_map__max_entries(map) * bpf_map__value_size(map);
+	}
 	bpf_object__for_each_program(program, object)
 		vec_push(&sampler->descriptors, loaded_object_program(loaded, program));
 }
@@ -111,7 +118,9 @@ static int take_over(struct sampler *sampler, const struct sampler_bpf *skeleton
 					  LAYOUT_SLOTS * sizeof(struct layout_slot));
 	sampler->losses = map_array(loaded_object_map(loaded, skeleton->maps.losses),
 				    sampler->cpu_count * sizeof(uint64_t));
-	if (!sampler->layout_slots || !sampler->losses ||
+	sampler->globals =
+		map_array(loaded_object_map(loaded, skeleton->maps.bss), sizeof(*skeleton->bss));
+	if (!sampler->layout_slots || !sampler->losses || !sampler->globals ||
 	    run_program(loaded_object_program(loaded, skeleton->progs.learn_namespace),
 			&kernel_time, sizeof(kernel_time)))
 		return fail_errno("cannot set up the BPF programs");
@@ -171,6 +180,8 @@ void sampler_destroy(struct sampler *sampler)
 		munmap(sampler->layout_slots, LAYOUT_SLOTS * sizeof(struct layout_slot));
 	if (sampler->losses)
 		munmap((void *)sampler->losses, sampler->cpu_count * sizeof(uint64_t));
+	if (sampler->globals)
+		munmap(sampler->globals, sizeof(struct sampler_bpf__bss));
 	vec_for_each(fd, &sampler->descriptors)
 		close_at(fd);
 	vec_free(&sampler->descriptors);
@@ -212,6 +223,11 @@ int sampler_list_waiting(const struct sampler *sampler)
 	int fd = link < 0 ? -1 : bpf_iter_create(link);
 
 	return fd < 0 ? fail_errno("cannot list the threads that are still waiting") : fd;
+}
+
+void sampler_set_paused(const struct sampler *sampler, bool is_paused)
+{
+	((volatile struct sampler_bpf__bss *)sampler->globals)->is_paused = is_paused;
 }
 
 uint64_t sampler_now(const struct sampler *sampler)

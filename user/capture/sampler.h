@@ -24,6 +24,8 @@ struct sampler {
 	struct layout_slot *layout_slots;
 	const volatile uint64_t *losses; /* For each CPU. */
 
+	void *globals;
+	size_t fixed_memory; /* Of all maps but the rings and the tables. */
 	int64_t clock_offset;
 	int naming_program;
 	int listing_program;
@@ -43,6 +45,9 @@ int sampler_set_cgroup(struct sampler *sampler, int directory_fd);
 /* Off-CPU sampling starts with the first. The second ends it, and gives a list to be read. */
 int sampler_watch_waits(struct sampler *sampler);
 int sampler_list_waiting(const struct sampler *sampler);
+
+/* Any thread may call this. */
+void sampler_set_paused(const struct sampler *sampler, bool is_paused);
 
 /* The time on the clock that stamps samples. */
 uint64_t sampler_now(const struct sampler *sampler);

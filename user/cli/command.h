@@ -15,4 +15,5 @@ extern const struct command top_command;
 extern const struct command report_command;
 extern const struct command convert_command;
 extern const struct command diff_command;
+extern const struct command export_command;
 extern const struct command doctor_command;

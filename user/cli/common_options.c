@@ -10,9 +10,9 @@
 const struct option_spec output_options[] = {
 	{ "output", 'o', "FILE", parse_text, offsetof(struct output_request, path),
 	  "where to write, or - for standard output; the extension picks the format: .eventlog, "
-	  ".eventlog.zst, .html, .svg, .folded, .jsonl, .pb.gz, .speedscope.json" },
+	  ".eventlog.zst, .html, .svg, .folded, .jsonl, .pb.gz, .speedscope.json, .otlp.pb" },
 	{ "format", 0, "FORMAT", parse_text, offsetof(struct output_request, format),
-	  "eventlog, eventlog.zst, html, svg, folded, jsonl, pprof or speedscope, whatever the "
+	  "eventlog, eventlog.zst, html, svg, folded, jsonl, pprof, speedscope or otlp, whatever the "
 	  "extension" },
 	{ 0 },
 };

@@ -7,8 +7,8 @@
 
 /* The first is the default. */
 static const struct command *const commands[] = {
-	&record_command, &top_command, &report_command, &convert_command, &diff_command,
-	&doctor_command, NULL,
+	&record_command, &top_command,	  &report_command, &convert_command,
+	&diff_command,	 &export_command, &doctor_command, NULL,
 };
 
 static const struct command *find_command(const char *name)

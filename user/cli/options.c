@@ -77,7 +77,8 @@ static int take_option(const struct parser *parser, int code, const char *word)
 	if (!binding && optopt)
 		return usage_error(parser->command, "unknown option -%c", optopt);
 	if (!binding)
-		return usage_error(parser->command, "unknown or ambiguous option %s", word);
+		return usage_error(parser->command, "unknown or ambiguous option %.*s",
+				   (int)strcspn(word, "="), word);
 
 	const struct option_spec *spec = binding->spec;
 

@@ -8,6 +8,7 @@
 #include "user/base/text.h"
 #include "user/cli/binary_names.h"
 #include "user/cli/values.h"
+#include "user/export/series.h"
 #include "user/profile/tee.h"
 
 static atomic_bool is_stopped;
@@ -130,6 +131,8 @@ static int report_findings(struct playback *playback, const char *name, uint64_t
 	else if (findings->is_cut)
 		warn(reading, name, 0,
 		     "it is cut off, or still being written; every whole sample was read");
+	if (findings->is_gone)
+		warn(reading, name, 0, "it was deleted before it could be read");
 	if (findings->has_trailing_bytes)
 		warn(reading, name, 0,
 		     "what follows its end was not read; to merge recordings, name each of them");
@@ -210,14 +213,26 @@ static int is_recording(const struct dirent *entry)
 	return ends_with(entry->d_name, ".eventlog") || ends_with(entry->d_name, ".eventlog.zst");
 }
 
+/* A time that counts from the start needs the first file, so then all are read. */
+static bool is_out_of_range(const struct filter *filter, const char *path)
+{
+	if (filter->from.origin == BOUND_SINCE_START || filter->to.origin == BOUND_SINCE_START)
+		return false;
+	return series_file_is_outside(path, filter->from.ns,
+				      filter->to.origin ? filter->to.ns : UINT64_MAX);
+}
+
 /* A directory stands for the recordings in it. */
-static void add_location(path_list *paths, const char *location)
+static void add_location(path_list *paths, const struct filter *filter, const char *location)
 {
 	AUTO_FREE struct dirent **entries = NULL;
 	int count = scandir(location, &entries, is_recording, versionsort);
 
 	for (int i = 0; i < count; i++) {
-		vec_push(paths, xasprintf("%s/%s", location, entries[i]->d_name));
+		AUTO_FREE char *path = xasprintf("%s/%s", location, entries[i]->d_name);
+
+		if (!is_out_of_range(filter, path))
+			vec_push(paths, take_pointer(path));
 		free(entries[i]);
 	}
 	if (count <= 0)
@@ -243,7 +258,12 @@ int reading_run(struct reading *reading, char *const *locations, size_t count, s
 			return -1;
 	}
 	for (size_t i = 0; i < count; i++)
-		add_location(&paths, locations[i]);
+		add_location(&paths, &reading->filter, locations[i]);
+	if (!paths.count)
+		return fail(
+			"no recording in %s covers that time; the files' names give their starts, "
+			"in UTC",
+			locations[0]);
 	playback->locations = paths.items;
 	playback->count = paths.count;
 	playback->on_progress =

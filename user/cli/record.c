@@ -1,34 +1,14 @@
 #include "user/base/clock.h"
-#include "user/base/text.h"
 #include "user/cli/common_options.h"
+#include "user/cli/outlets.h"
 #include "user/cli/record_options.h"
-#include "user/export/output.h"
 #include "user/profile/filter.h"
-#include "user/profile/tee.h"
 #include "user/view/table.h"
 
 enum {
-	HOTTEST_FUNCTIONS = 10
+	HOTTEST_FUNCTIONS = 10,
+	MEMORY_PER_TALLY_ROW = 8 << 10, /* Which leaves the summary a fiftieth of the whole. */
 };
-
-static void print_next_step(const struct output_request *request, const char *path)
-{
-	AUTO_BUFFER byte_vec name = { 0 };
-
-	if (!strcmp(path, "-"))
-		return;
-	put_escaped(&name, TEXT_PLAIN, path);
-
-	const char *text = buffer_string(&name);
-	const char *quote = strpbrk(text, " \"$&()*;<>?[\\]`|") ? "'" : "";
-
-	fprintf(stderr, "wrote %s\n", text);
-	if (output_is_eventlog(request))
-		fprintf(stderr,
-			"next:  stackprof-bpf report %s%s%s\n"
-			"       stackprof-bpf convert %s%s%s -o flame.html\n",
-			quote, text, quote, quote, text, quote);
-}
 
 static void print_summary(struct recording *recording, const struct tally *tally)
 {
@@ -51,20 +31,18 @@ static void print_summary(struct recording *recording, const struct tally *tally
 	findings_print(&recording->findings, stderr);
 }
 
-static int record_to_output(struct recording *recording, const struct output_request *request,
+static int record_to_output(struct recording *recording, struct outlets *outlets,
 			    const struct filter *filter)
 {
 	CLEANUP(catalog_deinit) struct catalog catalog;
 	CLEANUP(tally_deinit) struct tally tally;
-	AUTO_FREE char *path = NULL;
 
 	catalog_init(&catalog);
 	tally_init(&tally, &catalog, BY_FUNCTION);
+	tally.most_rows = recording->options.max_memory / MEMORY_PER_TALLY_ROW;
 
-	struct sink *output = output_open(request, &catalog, &path);
-	struct sink *sink =
-		output ? filter_create(filter, &catalog, tee_create(output, tally_sink(&tally)))
-		       : NULL;
+	struct sink *output = outlets_open(outlets, recording, &catalog, tally_sink(&tally));
+	struct sink *sink = output ? filter_create(filter, &catalog, output) : NULL;
 	int result = sink ? recording_run(recording, &catalog, sink) : -1;
 
 	sink_destroy(sink);
@@ -72,7 +50,8 @@ static int record_to_output(struct recording *recording, const struct output_req
 		return -1;
 	if (recording->has_run) {
 		print_summary(recording, &tally);
-		print_next_step(request, path);
+		if (outlets_finish(outlets))
+			return -1;
 	}
 	return recording->command_status;
 }
@@ -90,11 +69,17 @@ static int record(int argc, char **argv)
 {
 	CLEANUP(record_request_deinit) struct record_request request = { 0 };
 	CLEANUP(filter_deinit) struct filter filter = { 0 };
-	struct output_request output = { .is_live = true };
+	CLEANUP(outlets_deinit) struct outlets outlets = { .output.is_live = true };
 	const struct option_group groups[] = {
-		{ "Target", target_options, &request }, { "Sampling", sampling_options, &request },
-		{ "Output", output_options, &output },	{ "Stacks", stack_options, &filter },
-		{ NULL, symbol_options, &request },	{ 0 },
+		{ "Target", target_options, &request },
+		{ "Sampling", sampling_options, &request },
+		{ "Output", output_options, &outlets.output },
+		{ "Always on (with --listen or --otlp, only -o or --rotate writes a file)",
+		  always_on_options, &outlets },
+		{ NULL, otlp_options, &outlets.otlp },
+		{ "Stacks", stack_options, &filter },
+		{ NULL, symbol_options, &request },
+		{ 0 },
 	};
 	struct operands operands = options_parse(&record_command, groups, argc, argv);
 
@@ -104,6 +89,8 @@ static int record(int argc, char **argv)
 				   operands.words[0]);
 	if (record_request_complete(&request, operands.command) != 1)
 		return usage_error(&record_command, "choose one target: " TARGET_HELP);
+	if (outlets_complete(&outlets))
+		return usage_error(&record_command, "%s", error_message());
 	request.options.no_kernel = filter.no_kernel;
 	/* A command has the terminal to itself. */
 	request.options.shows_progress = isatty(STDERR_FILENO) && !operands.command;
@@ -112,7 +99,7 @@ static int record(int argc, char **argv)
 
 	if (recording_open(&recording, &request.options))
 		return -1;
-	return record_to_output(&recording, &output, &filter);
+	return record_to_output(&recording, &outlets, &filter);
 }
 
 const struct command record_command = {
@@ -123,6 +110,8 @@ const struct command record_command = {
 	.examples = "  sudo stackprof-bpf -p 1234\n"
 		    "  sudo stackprof-bpf -a -d 30 -o host.html\n"
 		    "  sudo stackprof-bpf --cgroup system.slice/nginx.service -d 10\n"
-		    "  sudo stackprof-bpf -o build.eventlog -- make -j8\n",
+		    "  sudo stackprof-bpf -o build.eventlog -- make -j8\n"
+		    "  sudo stackprof-bpf -a -F 19 --otlp http://localhost:4318\n"
+		    "  sudo stackprof-bpf -a -F 19 --rotate 1h --keep 7d -o /var/tmp/profiles\n",
 	.run = record,
 };

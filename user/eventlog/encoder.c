@@ -14,6 +14,7 @@ enum {
 	CAPSET_KIND_CLOCK = 3,
 	NO_CAPABILITY = 0xffff,
 	EVENT_HEAD_SIZE = 10,
+	MOST_KNOWN_THREADS = 16384,
 };
 
 static const struct {
@@ -361,6 +362,12 @@ static uint32_t ensure_process(struct eventlog_encoder *encoder, process_id id)
 /* Most samples need no carrier: a reader remembers each thread's process and name. */
 static void describe_sample(struct eventlog_encoder *encoder, const struct sample *sample)
 {
+	/* Threads come and go without the catalog growing. To describe one again does no harm. */
+	if (encoder->threads.count >= MOST_KNOWN_THREADS) {
+		intmap_free(&encoder->threads);
+		intmap_free(&encoder->processes);
+	}
+
 	byte_vec *out = encoder->out;
 	uint32_t pid = ensure_process(encoder, sample->process);
 	uint64_t identity = (uint64_t)pid << 32 | (sample->thread_name + 1);

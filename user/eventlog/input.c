@@ -1,13 +1,11 @@
 #include "user/eventlog/input.h"
 
 #include <fcntl.h>
-#include <netdb.h>
 #include <poll.h>
 #include <sys/param.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/un.h>
 
+#include "user/base/address.h"
 #include "user/base/buffer.h"
 #include "user/base/cursor.h"
 
@@ -15,13 +13,6 @@ enum {
 	PIECE_SIZE = 128 << 10,
 	PATIENCE_MS = 100,
 };
-
-static int connect_to(const struct sockaddr *address, socklen_t size)
-{
-	AUTO_CLOSE int fd = socket(address->sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
-
-	return fd < 0 || connect(fd, address, size) ? -1 : take_fd(&fd);
-}
 
 static int cannot_connect(void)
 {
@@ -31,11 +22,10 @@ static int cannot_connect(void)
 
 static int connect_unix(const char *path)
 {
-	struct sockaddr_un address = { .sun_family = AF_UNIX };
+	struct sockaddr_un address;
 
-	if (strlen(path) >= sizeof(address.sun_path))
-		return fail("a socket's path has at most %zu bytes", sizeof(address.sun_path) - 1);
-	memcpy(address.sun_path, path, strlen(path));
+	if (unix_address(path, &address))
+		return -1;
 
 	int fd = connect_to((struct sockaddr *)&address, sizeof(address));
 
@@ -44,24 +34,11 @@ static int connect_unix(const char *path)
 
 static int connect_tcp(const char *place)
 {
-	const char *colon = strrchr(place, ':');
-
-	if (!colon || colon == place || !colon[1])
-		return fail("a TCP address is tcp:HOST:PORT");
-
-	size_t brackets = *place == '[' && colon[-1] == ']';
-	AUTO_FREE char *host = xstrndup(place + brackets, (size_t)(colon - place) - 2 * brackets);
-	struct addrinfo *addresses = NULL;
+	struct addrinfo *addresses = tcp_addresses(place);
 	int fd = -1;
 
-	if (strtol(colon + 1, NULL, 10) > UINT16_MAX)
-		return fail("a port is at most %d", UINT16_MAX);
-
-	int error = getaddrinfo(host, colon + 1, &(struct addrinfo){ .ai_socktype = SOCK_STREAM },
-				&addresses);
-
-	if (error)
-		return fail("cannot find that address: %s", gai_strerror(error));
+	if (!addresses)
+		return -1;
 	for (struct addrinfo *each = addresses; each && fd < 0; each = each->ai_next)
 		fd = connect_to(each->ai_addr, each->ai_addrlen);
 	if (fd < 0)
@@ -72,10 +49,11 @@ static int connect_tcp(const char *place)
 
 static int open_location(const char *location)
 {
-	if (!strncmp(location, "unix:", 5))
-		return connect_unix(location + 5);
-	if (!strncmp(location, "tcp:", 4))
-		return connect_tcp(location + 4);
+	const char *path = address_after(location, UNIX_PREFIX);
+	const char *place = address_after(location, TCP_PREFIX);
+
+	if (path || place)
+		return path ? connect_unix(path) : connect_tcp(place);
 
 	int fd = strcmp(location, "-") ? open(location, O_RDONLY | O_NOCTTY | O_CLOEXEC)
 				       : fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);

@@ -187,10 +187,21 @@ static int begin(struct player *player)
 	return sink_begin(player->sink, &merged);
 }
 
+/* Rotation may have deleted the file while it waited for its time. */
+static int reopen_track(struct player *player, struct track *track)
+{
+	if (!access(track->location, F_OK) || errno != ENOENT)
+		return open_track(player, track);
+	track->step = READ_END;
+	track->findings = (struct reader_findings){ .is_ours = true, .is_gone = true };
+	track->time_ns = UINT64_MAX;
+	return 0;
+}
+
 static int deliver(struct player *player, struct track *track)
 {
 	if (track->step == READ_BEGIN)
-		return track->reader ? 0 : open_track(player, track);
+		return track->reader ? 0 : reopen_track(player, track);
 	if (track->step == READ_LOSS)
 		return sink_loss(player->sink, eventlog_reader_loss(track->reader));
 
@@ -231,7 +242,8 @@ static int merge(struct player *player)
 		if (earliest->step == READ_END)
 			return 0;
 		do {
-			if (deliver(player, earliest) || advance(player, earliest))
+			if (deliver(player, earliest) ||
+			    (earliest->reader && advance(player, earliest)))
 				return -1;
 		} while (earliest->time_ns < rival_ns);
 	}

@@ -25,6 +25,7 @@ struct reader_options {
 struct reader_findings {
 	bool is_ours;
 	bool is_cut;
+	bool is_gone;
 	bool has_trailing_bytes;
 	bool overruled_dialect;
 	uint64_t unread_cost_centre_samples;

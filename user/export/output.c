@@ -1,11 +1,13 @@
 #include "user/export/output.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <time.h>
 
 #include "user/base/text.h"
 #include "user/eventlog/writer.h"
 #include "user/export/formats.h"
+#include "user/otlp/exporter.h"
 
 /* Each has one of the three functions. */
 struct format {
@@ -30,6 +32,7 @@ static const struct format formats[] = {
 	{ "svg", ".svg", .draw = svg_draw },
 	{ "pprof", ".pb.gz", COMPRESSION_GZIP, .is_binary = true, .write = pprof_write },
 	{ "speedscope", ".speedscope.json", .write = speedscope_write },
+	{ "otlp", ".otlp.pb", .is_binary = true, .create_writer = otlp_writer_create },
 };
 
 static bool is_named(const struct format *format, const char *name)
@@ -68,6 +71,40 @@ bool output_is_eventlog(const struct output_request *request)
 	const struct format *format = choose_format(request);
 
 	return format && format->create_writer == eventlog_writer_create;
+}
+
+static bool names_directory(const char *path)
+{
+	struct stat status;
+
+	return !strchr(path_base(path), '.') || (!stat(path, &status) && S_ISDIR(status.st_mode));
+}
+
+int output_choose_series(const struct output_request *request, struct series *ret)
+{
+	const char *path = request->path ? request->path : ".";
+	bool is_directory = names_directory(path);
+	const char *name = is_directory ? "stackprof.eventlog.zst" : path_base(path);
+	const struct format *format =
+		choose_format(&(struct output_request){ name, .format = request->format });
+
+	if (!format || format->create_writer != eventlog_writer_create || !strcmp(path, "-"))
+		return fail(
+			"--rotate writes eventlogs; give -o a directory, or DIR/NAME.eventlog, and "
+			"convert them later");
+
+	size_t length = is_directory ? strlen(path) : (size_t)(name - path);
+	const char *extension = strstr(name, ".eventlog");
+
+	while (length > 1 && path[length - 1] == '/')
+		length--;
+	*ret = (struct series){
+		.directory = length ? xstrndup(path, length) : xstrdup("."),
+		.stem = xstrndup(name, extension ? (size_t)(extension - name) : strlen(name)),
+		.extension = format->extension,
+		.compression = format->compression,
+	};
+	return destination_make_directory(ret->directory);
 }
 
 static struct outfile *open_new_file(const struct format *format)

@@ -1,6 +1,7 @@
 /* From a path to a sink that writes it. */
 #pragma once
 
+#include "user/export/rotation.h"
 #include "user/profile/profile.h"
 
 struct output_request {
@@ -18,6 +19,12 @@ struct sink *output_open(const struct output_request *request, struct catalog *c
 
 /* Whether the request is for an eventlog, which is what the other commands can read. */
 bool output_is_eventlog(const struct output_request *request);
+
+/*
+ * For rotation. The path is a directory, which is made if need be, or an eventlog's name from
+ * which the files take theirs. Deinitialise `ret` even on failure.
+ */
+int output_choose_series(const struct output_request *request, struct series *ret);
 
 /* A picture of the change from one profile to another. */
 struct change_output;

@@ -125,14 +125,14 @@ static uint32_t add_location(struct pprof *pprof, const frame_id *frames, uint32
 
 static void put_locations(struct pprof *pprof, struct stack stack, byte_vec *list)
 {
-	for (uint32_t first = 0, last = 0; first < stack.depth; first = ++last) {
+	for (uint32_t first = 0, count; first < stack.depth; first += count) {
 		uint32_t id = *idmap_at(&pprof->lone_locations, stack.frames[first]);
 
+		count = 1;
 		if (!id) {
-			while (last + 1 < stack.depth &&
-			       catalog_frame(pprof->catalog, stack.frames[last])->inlined)
-				last++;
-			id = add_location(pprof, stack.frames + first, last - first + 1);
+			count = catalog_inline_chain(pprof->catalog, stack.frames + first,
+						     stack.depth - first);
+			id = add_location(pprof, stack.frames + first, count);
 			if (!catalog_frame(pprof->catalog, stack.frames[first])->inlined)
 				*idmap_at(&pprof->lone_locations, stack.frames[first]) = id;
 		}

@@ -219,6 +219,30 @@ static int tally_forget(struct sink *sink)
 	return 0;
 }
 
+static int tally_flush(struct sink *sink)
+{
+	struct tally *tally = tally_of(sink);
+
+	if (!tally->most_rows || tally->rows.count <= tally->most_rows)
+		return 0;
+	tally_forget(sink);
+
+	size_t count = 0;
+	AUTO_FREE const struct tally_row **sorted = tally_sorted(tally, ORDER_SELF, &count);
+	AUTO_FREE struct tally_row *old_rows = tally->rows.items;
+	CLEANUP(interner_free) struct interner old_names = tally->names;
+
+	memset(&tally->rows, 0, sizeof(tally->rows));
+	tally->names = (struct interner){ 0 };
+	for (size_t i = 0; i < count && i < tally->most_rows / 2; i++) {
+		uint32_t row = tally_row_named(tally, sorted[i]->name, sorted[i]->detail);
+
+		tally->rows.items[row].self = sorted[i]->self;
+		tally->rows.items[row].total = sorted[i]->total;
+	}
+	return 0;
+}
+
 void tally_init(struct tally *tally, const struct catalog *catalog, enum tally_key key)
 {
 	*tally = (struct tally){ .catalog = catalog, .key = key };
@@ -226,6 +250,7 @@ void tally_init(struct tally *tally, const struct catalog *catalog, enum tally_k
 		.begin = tally_begin,
 		.sample = tally_sample,
 		.loss = tally_loss,
+		.flush = tally_flush,
 		.forget = tally_forget,
 		.end = settle_batch,
 		.destroy = sink_leave,

@@ -40,6 +40,8 @@ struct tally {
 	const struct catalog *catalog;
 	enum tally_key key;
 	bool merges_details; /* Rows are told apart by name alone. */
+	/* If not 0, the colder half of the rows is dropped whenever a flush finds more. */
+	size_t most_rows;
 	struct totals totals;
 	VEC(struct tally_row) rows;
 

@@ -73,9 +73,6 @@ static struct binary_names *names_of(struct binary_namer *namer, struct binary *
 
 	if (!names) {
 		names = binary->names = xcalloc(1, sizeof(*names));
-		if (binary->image)
-			names->symbols = symbol_file_create(namer->symbolizer, binary->image,
-							    binary->path, binary->root);
 		if (binary->note)
 			findings_add_note(namer->naming->findings, "%s: %s", binary->path,
 					  binary->note);
@@ -115,8 +112,11 @@ static size_t look_up(struct binary_namer *namer, const struct raw_frame *raw,
 {
 	struct binary_names *names = raw->binary->names;
 
-	if (!names->symbols)
+	if (!raw->binary->image)
 		return 0;
+	if (!names->symbols)
+		names->symbols = symbol_file_create(namer->symbolizer, raw->binary->image,
+						    raw->binary->path, raw->binary->root);
 	if (names->checked_batch != namer->naming->batch && !binary_is_intact(raw->binary))
 		findings_add_note(
 			namer->naming->findings,
@@ -211,15 +211,25 @@ static int most_recent_first(const void *left, const void *right)
 		       (*(struct binary *const *)left)->names->used_batch);
 }
 
-void binary_namer_trim(struct binary_namer *namer, size_t budget)
+void binary_namer_trim(struct binary_namer *namer, size_t budget, size_t excess)
 {
 	size_t total = 0;
 
 	vec_for_each(binary, &namer->named)
 		total += memory_of((*binary)->names);
+	budget = MIN(budget, total - MIN(total, excess));
 	if (total <= budget)
 		return;
 	vec_sort(&namer->named, most_recent_first);
+	/* The addresses already named are small, and spare most reloading, so they go last. */
+	for (size_t i = namer->named.count; i-- && total > budget;) {
+		struct binary_names *names = namer->named.items[i]->names;
+
+		if (!names->symbols)
+			continue;
+		total -= symbol_file_memory(names->symbols);
+		symbol_file_destroy(take_pointer(names->symbols));
+	}
 	while (total > budget) {
 		struct binary *oldest = *vec_last(&namer->named);
 

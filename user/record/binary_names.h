@@ -18,5 +18,5 @@ void binary_namer_deinit(struct binary_namer *namer);
 void binary_namer_add(struct binary_namer *namer, const struct raw_frame *raw, frame_list *frames);
 
 void binary_namer_drop(struct binary_namer *namer, struct binary *binary);
-/* Drops the names of the least recently used binaries until the rest fit. */
-void binary_namer_trim(struct binary_namer *namer, size_t budget);
+/* Drops the least recently used names until the rest fit, and at least `excess` bytes of them. */
+void binary_namer_trim(struct binary_namer *namer, size_t budget, size_t excess);

@@ -171,12 +171,25 @@ static void handle(struct namer *namer, const struct message *message)
 	}
 }
 
+/* Names are what can be given up at any time, so they make room for everything else. */
+static void trim_names(struct namer *namer)
+{
+	const struct memory_limit *memory = namer->options.memory;
+	size_t excess = memory_limit_excess(memory);
+
+	binary_namer_trim(&namer->binaries, namer->options.names_budget, excess);
+	if (excess && memory_limit_excess(memory) > memory->bytes / 8)
+		findings_add_note(namer->options.findings,
+				  "rings, running programs and the output needed more than "
+				  "--max-memory, even without names; raise it");
+}
+
 static int flush(struct namer *namer)
 {
 	struct catalog *catalog = namer->naming.catalog;
 	struct sink *sink = namer->options.sink;
 
-	binary_namer_trim(&namer->binaries, namer->options.names_budget);
+	trim_names(namer);
 	if (sink_flush(sink))
 		return -1;
 	if (!sink->forget || catalog_memory(catalog) <= namer->options.catalog_budget)

@@ -4,6 +4,7 @@
 #include "user/capture/sampler.h"
 #include "user/model/sink.h"
 #include "user/record/findings.h"
+#include "user/record/memory_limit.h"
 
 struct namer_options {
 	struct outbox *outbox;
@@ -14,6 +15,7 @@ struct namer_options {
 	const char *const *debug_dirs;
 	size_t names_budget;
 	size_t catalog_budget;
+	const struct memory_limit *memory;
 	const atomic_bool *should_hurry; /* Set to abandon downloads. */
 };
 

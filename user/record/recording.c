@@ -36,6 +36,7 @@ struct session {
 	struct outbox outbox;
 	struct capture *capture;
 	struct namer *namer;
+	struct memory_limit memory;
 	uint64_t started_ns;
 };
 
@@ -78,6 +79,7 @@ int recording_open(struct recording *recording, const struct recording_options *
 
 	*recording =
 		(struct recording){ .options = *options, .target.cgroup_fd = -1, .signal_fd = -1 };
+	pthread_mutex_init(&recording->sampler_lock, NULL);
 	if (!own->frequency)
 		own->frequency = own->target.command || own->off_cpu ? DEFAULT_COMMAND_FREQUENCY
 								     : DEFAULT_FREQUENCY;
@@ -102,6 +104,21 @@ void recording_close(struct recording *recording)
 	close_at(&recording->signal_fd);
 	target_close(&recording->target);
 	findings_deinit(&recording->findings);
+}
+
+static void expose_sampler(struct recording *recording, const struct sampler *sampler)
+{
+	pthread_mutex_lock(&recording->sampler_lock);
+	recording->sampler = sampler;
+	pthread_mutex_unlock(&recording->sampler_lock);
+}
+
+void recording_set_paused(struct recording *recording, bool is_paused)
+{
+	pthread_mutex_lock(&recording->sampler_lock);
+	if (recording->sampler)
+		sampler_set_paused(recording->sampler, is_paused);
+	pthread_mutex_unlock(&recording->sampler_lock);
 }
 
 static int start_capture(struct session *session)
@@ -153,9 +170,12 @@ static int start_naming(struct session *session, struct catalog *catalog, struct
 		.debug_dirs = recording->options.debug_dirs,
 		.names_budget = share(recording, NAMES_SHARE),
 		.catalog_budget = share(recording, CATALOG_SHARE),
+		.memory = &session->memory,
 		.should_hurry = &should_hurry,
 	};
 
+	session->memory.in_kernel = capture_kernel_memory(session->capture);
+	expose_sampler(recording, options.sampler);
 	if (sink_begin(sink, &info) || sink_flush(sink))
 		return -1;
 	session->namer = namer_start(&options);
@@ -220,6 +240,7 @@ static void drain_until_over(struct session *session)
 
 		if (now_ns >= tidy_ns) {
 			capture_tidy(session->capture);
+			session->memory.in_kernel = capture_kernel_memory(session->capture);
 			tidy_ns = now_ns + TIDY_INTERVAL_NS;
 		}
 		if (is_flush_due)
@@ -294,10 +315,13 @@ int recording_run(struct recording *recording, struct catalog *catalog, struct s
 	struct session session = { .recording = recording };
 
 	outbox_init(&session.outbox, share(recording, OUTBOX_SHARE));
+	memory_limit_init(&session.memory, recording->options.max_memory);
 
 	int result = start_capture(&session) ? -1 : record(&session, catalog, sink);
 
+	expose_sampler(recording, NULL);
 	capture_destroy(session.capture);
+	memory_limit_deinit(&session.memory);
 	outbox_deinit(&session.outbox);
 	return result;
 }

@@ -36,6 +36,8 @@ struct recording {
 	bool has_run;
 	bool was_interrupted;
 	int signal_fd;
+	pthread_mutex_t sampler_lock;
+	const struct sampler *sampler; /* While it runs. */
 };
 
 /*
@@ -48,3 +50,6 @@ void recording_close(struct recording *recording);
 /* Takes the sink from its beginning to its end. Another thread uses it and the catalog meanwhile.
  */
 int recording_run(struct recording *recording, struct catalog *catalog, struct sink *sink);
+
+/* Any thread may call this. No samples are taken during a pause, and none count as lost. */
+void recording_set_paused(struct recording *recording, bool is_paused);
