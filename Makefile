@@ -27,7 +27,6 @@ LDLIBS += -lncursesw
 BPF_CFLAGS := -target bpf -mcpu=v3 -O2 -g -std=gnu17 $(WARNINGS) -Wno-missing-prototypes \
 	-Wno-missing-field-initializers $(WERROR) -D__TARGET_ARCH_$(ARCH) -iquote . \
 	-idirafter /usr/include/$(shell gcc -print-multiarch)
-SKELETON := $(BUILD)/generated/sampler.skel.h
 
 PROGRAM := $(BUILD)/stackprof-bpf
 LIBRARY := $(BUILD)/libstackprof.a
@@ -58,11 +57,12 @@ $(BUILD)/%.bpf.o: %.bpf.c
 	@mkdir -p $(@D)
 	$(CLANG) $(BPF_CFLAGS) -MD -MP -c $< -o $@
 
-$(SKELETON): $(BUILD)/bpf/sampler.bpf.o
+$(BUILD)/generated/%.skel.h: $(BUILD)/bpf/%.bpf.o
 	@mkdir -p $(@D)
-	$(BPFTOOL) gen skeleton $< name sampler_bpf > $@
+	$(BPFTOOL) gen skeleton $< name $*_bpf > $@
 
-$(BUILD)/user/capture/sampler.o: $(SKELETON)
+$(BUILD)/user/capture/sampler.o: $(BUILD)/generated/sampler.skel.h
+$(BUILD)/user/capture/runtime_loader.o: $(BUILD)/generated/runtimes.skel.h
 
 $(LIBRARY): $(filter-out $(MAIN),$(OBJECTS))
 	$(RM) $@
@@ -89,6 +89,6 @@ clean:
 	$(RM) -r $(BUILD)
 
 -include $(OBJECTS:.o=.d) $(UNIT_TESTS:=.d) $(TEST_TOOLS:=.d) $(FUZZERS:=.d) \
-	$(BUILD)/bpf/sampler.bpf.d
+	$(wildcard $(BUILD)/bpf/*.d)
 
 include scripts/lib/tidy.mk

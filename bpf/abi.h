@@ -211,6 +211,19 @@ struct runtime_settings {
 	__u64 words[10];
 };
 
+/* What a runtime's walker is told of a thread. */
+struct runtime_task {
+	__u64 saved[SAVED_REGISTER_COUNT];
+	struct frame_registers frame; /* Where the native walk ended. */
+	__u64 thread_pointer;
+	__u64 program; /* program_identity() */
+	__u64 start_code;
+	__u64 end_code;
+	__u32 tid;
+	__u16 is_in_runtime_code;
+	__u16 needs_all_registers; /* Its answer: user space must unwind the native frames again. */
+};
+
 /* ---- The rings ---- */
 
 /*
@@ -277,7 +290,8 @@ struct runtime_record {
 	struct record_header header;
 	__u16 kind;   /* enum runtime_kind */
 	__u16 status; /* enum walk_status; that of a sample's last such record counts. */
-	__u32 part;
+	__u16 part;
+	__u16 size; /* Without the padding to a whole word. */
 };
 
 enum wait_kind {

@@ -147,7 +147,7 @@ static __always_inline __u64 user_place_of(struct task_struct *task)
  * A hypervisor may deliver the interrupt late. If the task has moved on by then, its stack is no
  * longer the one that it waited in, and the wait counts with its stack cut.
  */
-static __always_inline void sample_pending_wait(struct cpu_waits *cpu)
+static __always_inline void sample_pending_wait(void *context, struct cpu_waits *cpu)
 {
 	if (!cpu->is_pending)
 		return;
@@ -163,7 +163,7 @@ static __always_inline void sample_pending_wait(struct cpu_waits *cpu)
 	send(walk, &cpu->record.header, RECORD_WAIT, sizeof(cpu->record));
 	walk->record.status = WALK_UNREADABLE;
 	if (cpu->user_place == user_place_of(task))
-		walk_user_stack(walk, task);
+		walk_user_stack(context, walk, task);
 	send_sample(walk);
 }
 
@@ -209,7 +209,7 @@ int note_switch(__u64 *arguments)
 
 	if (!cpu)
 		return 0;
-	sample_pending_wait(cpu);
+	sample_pending_wait(NULL, cpu);
 	if (wait) {
 		wait->woken_ns = is_preempted || !leaving->__state ? now_ns : 0;
 		wait->since_ns = !waits_end_ns && is_target(visible_pid(leaving)) ? now_ns : 0;
@@ -242,7 +242,7 @@ int sample_wait(void *arguments)
 	struct cpu_waits *cpu = this_cpu_waits();
 
 	if (cpu)
-		sample_pending_wait(cpu);
+		sample_pending_wait(arguments, cpu);
 	return 0;
 }
 

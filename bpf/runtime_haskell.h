@@ -53,8 +53,6 @@ enum {
 };
 
 struct haskell_memory {
-	struct layout_slot layout;
-	struct region region;
 	struct stack window;
 };
 
@@ -77,20 +75,18 @@ struct haskell_walk {
 
 _Static_assert(sizeof(struct haskell_walk) <= RUNTIME_STATE_SIZE, "it must fit");
 
-static __always_inline struct haskell_walk *haskell_walk_of(struct runtime_walk *runtime)
+RUNTIME_INLINE struct haskell_walk *haskell_walk_of(struct runtime_walk *runtime)
 {
-	return (struct haskell_walk *)runtime->state;
+	return (struct haskell_walk *)(void *)runtime->state;
 }
 
-static __always_inline bool haskell_stack_word(struct haskell_memory *memory, __u64 address,
-					       __u64 *word)
+RUNTIME_INLINE bool haskell_stack_word(struct haskell_memory *memory, __u64 address, __u64 *word)
 {
-	return read_stack_word(&memory->window, address, word);
+	return stack_read(&memory->window, address, word);
 }
 
-static __always_inline enum finding haskell_constant(struct haskell_memory *memory,
-						     __u64 info_pointer, __s64 offset, void *to,
-						     __u32 size)
+RUNTIME_INLINE enum finding haskell_constant(struct haskell_memory *memory, __u64 info_pointer,
+					     __s64 offset, void *to, __u32 size)
 {
 	if (!could_be_address(info_pointer))
 		return FOUND_NOTHING;
@@ -98,19 +94,13 @@ static __always_inline enum finding haskell_constant(struct haskell_memory *memo
 }
 
 /* A file that has yet to be opened has no region, so only user space can say no. */
-static __always_inline enum finding haskell_code_at(struct haskell_memory *memory, __u64 address)
+RUNTIME_INLINE enum finding haskell_code_at(struct haskell_memory *memory, __u64 address)
 {
-	struct region *region = &memory->region;
-
-	if (address - region->start < region->end - region->start)
-		return FOUND;
-	return find_region(&memory->layout, address, region) && address >= region->start
-		       ? FOUND
-		       : FOUND_UNREADABLE;
+	return is_known_code(address) ? FOUND : FOUND_UNREADABLE;
 }
 
 /* The object if it has that type, else 0. A collector on another CPU may just have moved it. */
-__noinline __u64 haskell_object(struct haskell_walk *haskell, __u64 address, __u32 type)
+RUNTIME_FUNCTION __u64 haskell_object(struct haskell_walk *haskell, __u64 address, __u32 type)
 {
 	__u64 header = could_be_address(address) ? target_pointer(address) : 0;
 
@@ -131,7 +121,7 @@ __noinline __u64 haskell_object(struct haskell_walk *haskell, __u64 address, __u
 }
 
 /* Goes to the place that the chunk itself records, which is out of date while its thread runs. */
-__noinline int haskell_enter_chunk(struct haskell_walk *haskell, __u64 address)
+RUNTIME_FUNCTION int haskell_enter_chunk(struct haskell_walk *haskell, __u64 address)
 {
 	__u64 chunk = haskell_object(haskell, address, TYPE_STACK);
 
@@ -146,7 +136,8 @@ __noinline int haskell_enter_chunk(struct haskell_walk *haskell, __u64 address)
 	return true;
 }
 
-__noinline int haskell_enter_thread(struct haskell_walk *haskell, __u64 tso_field, __u64 capability)
+RUNTIME_FUNCTION int haskell_enter_thread(struct haskell_walk *haskell, __u64 tso_field,
+					  __u64 capability)
 {
 	__u64 tso = could_be_address(tso_field) ? target_pointer(tso_field) : 0;
 
@@ -164,12 +155,12 @@ __noinline int haskell_enter_thread(struct haskell_walk *haskell, __u64 tso_fiel
 	return false;
 }
 
-static __always_inline bool enter_running_thread(struct haskell_walk *haskell, __u64 capability)
+RUNTIME_INLINE bool enter_running_thread(struct haskell_walk *haskell, __u64 capability)
 {
 	return haskell_enter_thread(haskell, capability + CAPABILITY_TSO, capability);
 }
 
-static __always_inline bool enter_suspended_thread(struct haskell_walk *haskell, __u64 incall)
+RUNTIME_INLINE bool enter_suspended_thread(struct haskell_walk *haskell, __u64 incall)
 {
 	haskell->is_in_safe_call =
 		incall &&
@@ -179,14 +170,14 @@ static __always_inline bool enter_suspended_thread(struct haskell_walk *haskell,
 }
 
 /* False if the thread's stack is not at `sp`: then the thread is not the one that was sampled. */
-static __always_inline bool start_near(struct haskell_walk *haskell, __u64 sp)
+RUNTIME_INLINE bool start_near(struct haskell_walk *haskell, __u64 sp)
 {
 	haskell->place.at = sp;
 	haskell->place.start = START_NEARBY;
 	return sp % 8 == 0 && sp >= haskell->chunk + CHUNK_SLOTS && sp < haskell->place.end;
 }
 
-static __always_inline bool start_from_recovered_sp(struct haskell_walk *haskell)
+RUNTIME_INLINE bool start_from_recovered_sp(struct haskell_walk *haskell)
 {
 	haskell->place.at = haskell->chunk + CHUNK_SLOTS;
 	haskell->place.start = START_FROM_SP;
@@ -196,11 +187,11 @@ static __always_inline bool start_from_recovered_sp(struct haskell_walk *haskell
 /* A Task stands for an OS thread. Its InCall, the call that entered Haskell, points back at it. */
 static long try_word_as_task(__u64 index, struct runtime_context *context)
 {
-	struct walk *walk = context->walk;
 	struct haskell_walk *haskell = haskell_walk_of(context->runtime);
 	__u64 task = 0;
 
-	if (!read_stack_word(&walk->stack, walk->frame.sp + RESERVED_C_STACK + index * 8, &task))
+	if (!stack_read(&haskell->memory.window,
+			context->runtime->task.frame.sp + RESERVED_C_STACK + index * 8, &task))
 		return 1;
 	if (task % 8 || !could_be_address(task))
 		return 0;
@@ -221,20 +212,20 @@ static long try_word_as_task(__u64 index, struct runtime_context *context)
 }
 
 /* Finds the Haskell thread whose code the native walk ended in, or would end in. */
-__noinline int haskell_find_thread(struct walk *walk, struct runtime_walk *runtime)
+RUNTIME_FUNCTION int haskell_find_thread(struct runtime_walk *runtime)
 {
-	if (!walk || !runtime)
+	if (!runtime)
 		return false;
 
-	struct runtime_context context = { walk, runtime };
+	struct runtime_context context = { .runtime = runtime };
 	struct haskell_walk *haskell = haskell_walk_of(runtime);
-	const __u64 *saved = runtime->saved;
-	bool is_in_haskell = walk->record.status == WALK_IN_RUNTIME;
+	const __u64 *saved = runtime->task.saved;
+	bool is_in_haskell = runtime->task.is_in_runtime_code;
 #ifdef ARCH_X86_64
 	bool knows_sp = is_in_haskell;
-	__u64 sp = is_in_haskell ? walk->frame.fp : saved[SAVED_HASKELL_SP];
+	__u64 sp = is_in_haskell ? runtime->task.frame.fp : saved[SAVED_HASKELL_SP];
 #else
-	bool knows_sp = is_in_haskell && walk->frame.pc == saved[SAVED_PC];
+	bool knows_sp = is_in_haskell && runtime->task.frame.pc == saved[SAVED_PC];
 	__u64 sp = saved[SAVED_HASKELL_SP];
 #endif
 
@@ -251,7 +242,7 @@ __noinline int haskell_find_thread(struct walk *walk, struct runtime_walk *runti
 		return false;
 
 	/* C code has the registers. The scheduler, which called the Haskell code, has the Task. */
-	bpf_loop(SCHEDULER_FRAME_WORDS, try_word_as_task, &context, 0);
+	repeat(SCHEDULER_FRAME_WORDS, try_word_as_task, &context);
 	if (!haskell->incall)
 		return false;
 	if (enter_suspended_thread(haskell, haskell->incall))
@@ -263,10 +254,10 @@ __noinline int haskell_find_thread(struct walk *walk, struct runtime_walk *runti
 	return enter_suspended_thread(haskell, target_pointer(haskell->incall + INCALL_OUTER));
 }
 
-static __always_inline void send_haskell_thread(struct walk *walk, struct runtime_walk *runtime)
+RUNTIME_INLINE void send_haskell_thread(struct runtime_walk *runtime)
 {
 	struct haskell_walk *haskell = haskell_walk_of(runtime);
-	struct haskell_thread *thread = (struct haskell_thread *)runtime->words;
+	struct haskell_thread *thread = (struct haskell_thread *)(void *)runtime->words;
 	__u64 fields = haskell->tso;
 
 	if (target_pointer(fields + TSO_CAPABILITY) != haskell->capability)
@@ -285,18 +276,18 @@ static __always_inline void send_haskell_thread(struct walk *walk, struct runtim
 	thread->is_in_safe_call = haskell->is_in_safe_call;
 	thread->label_size = size;
 	read_target(thread->label, size, label + ARRAY_BYTES);
-	send_part(walk, runtime, HASKELL_THREAD, offsetof(struct haskell_thread, label) + size);
+	send_part(runtime, HASKELL_THREAD, offsetof(struct haskell_thread, label) + size);
 }
 
-static __always_inline bool enter_next_chunk(struct haskell_walk *haskell)
+RUNTIME_INLINE bool enter_next_chunk(struct haskell_walk *haskell)
 {
 	return haskell_enter_chunk(haskell, target_pointer(haskell->place.end - 8));
 }
 
 /* The next chunk is known without a walk: the last word of this one points at it. */
-__noinline int haskell_leave_chunk_to_user(struct walk *walk, struct runtime_walk *runtime)
+RUNTIME_FUNCTION int haskell_leave_chunk_to_user(struct runtime_walk *runtime)
 {
-	if (!walk || !runtime)
+	if (!runtime)
 		return WALK_UNREADABLE;
 
 	struct haskell_walk *haskell = haskell_walk_of(runtime);
@@ -305,17 +296,17 @@ __noinline int haskell_leave_chunk_to_user(struct walk *walk, struct runtime_wal
 	if (size > haskell->bytes_left)
 		return WALK_UNREADABLE;
 	haskell->bytes_left -= size;
-	send_frames(walk, runtime);
-	*(struct haskell_chunk *)runtime->words = haskell->place;
-	send_part(walk, runtime, HASKELL_CHUNK, sizeof(haskell->place));
-	send_copy(walk, runtime, HASKELL_CHUNK_BYTES, haskell->place.at, size);
+	send_frames(runtime);
+	*(struct haskell_chunk *)(void *)runtime->words = haskell->place;
+	send_part(runtime, HASKELL_CHUNK, sizeof(haskell->place));
+	send_copy(runtime, HASKELL_CHUNK_BYTES, haskell->place.at, size);
 	return enter_next_chunk(haskell) ? WALK_GOES_ON : WALK_WHOLE;
 }
 
 /* One scratch word, one frame, or the rest of a chunk. */
-__noinline int haskell_step(struct walk *walk, struct runtime_walk *runtime, __u64 index)
+RUNTIME_FUNCTION int haskell_step(struct runtime_walk *runtime, __u64 index)
 {
-	if (!walk || !runtime)
+	if (!runtime)
 		return WALK_BAD_FRAME;
 
 	struct haskell_walk *haskell = haskell_walk_of(runtime);
@@ -328,7 +319,7 @@ __noinline int haskell_step(struct walk *walk, struct runtime_walk *runtime, __u
 	else if (place->start == START_NEARBY)
 		finding = haskell_stack_starts(&haskell->memory, place->at, place->end);
 	if (finding == FOUND_UNREADABLE)
-		return haskell_leave_chunk_to_user(walk, runtime);
+		return haskell_leave_chunk_to_user(runtime);
 	if (place->start == START_NEARBY) {
 		if (finding == FOUND)
 			place->start = START_EXACT;
@@ -342,7 +333,7 @@ __noinline int haskell_step(struct walk *walk, struct runtime_walk *runtime, __u
 		return enter_next_chunk(haskell) ? WALK_GOES_ON : WALK_BAD_FRAME;
 	if (!runtime->depth_left--)
 		return WALK_TOO_DEEP;
-	push_runtime_word(walk, runtime, frame->info_pointer);
+	push_runtime_word(runtime, frame->info_pointer);
 	place->at = frame->next;
 	if (frame->table.type == TYPE_RET_BCO)
 		return WALK_UNKNOWN_RUNTIME;
@@ -351,39 +342,31 @@ __noinline int haskell_step(struct walk *walk, struct runtime_walk *runtime, __u
 
 static long take_haskell_step(__u64 index, struct runtime_context *context)
 {
-	context->runtime->record.status = haskell_step(context->walk, context->runtime, index);
+	context->runtime->record.status = haskell_step(context->runtime, index);
 	return context->runtime->record.status != WALK_GOES_ON ? 1 : 0;
 }
 
-static __always_inline enum walk_status walk_haskell(struct walk *walk,
-						     struct runtime_walk *runtime)
+RUNTIME_INLINE enum walk_status walk_haskell(struct runtime_walk *runtime)
 {
-	struct runtime_context context = { walk, runtime };
+	struct runtime_context context = { .runtime = runtime };
 	struct haskell_walk *haskell = haskell_walk_of(runtime);
-	bool is_in_haskell = walk->record.status == WALK_IN_RUNTIME;
+	bool is_in_haskell = runtime->task.is_in_runtime_code;
 
-	haskell->program = runtime->program;
+	haskell->program = runtime->task.program;
 	haskell->incall = 0;
+	stack_forget(&haskell->memory.window);
 	haskell->is_profiling_build = haskell->is_in_safe_call = false;
-	if (!haskell_find_thread(walk, runtime)) {
+	if (!haskell_find_thread(runtime)) {
 		if (haskell->is_profiling_build)
 			return WALK_PROFILING_RUNTIME;
 		if (haskell->incall) /* The thread is being switched in or out. */
 			return WALK_BAD_FRAME;
 		return is_in_haskell ? WALK_UNKNOWN_RUNTIME : WALK_GOES_ON;
 	}
-	if (haskell->place.start == START_FROM_SP && is_in_haskell) {
-		walk->record.status = WALK_NEEDS_ALL_REGISTERS;
-		walk->stack.top = walk->frame.sp;
-	}
+	runtime->task.needs_all_registers = haskell->place.start == START_FROM_SP && is_in_haskell;
 	haskell->bytes_left = MOST_BYTES_LEFT_TO_USER;
-	haskell->memory.layout = walk->layout;
-	if (!walk->record.epoch)
-		haskell->memory.layout.region_count = 0;
-	haskell->memory.region.start = haskell->memory.region.end = 0;
-	haskell->memory.window.top = haskell->memory.window.size = 0;
-	send_haskell_thread(walk, runtime);
+	send_haskell_thread(runtime);
 	/* Each chunk takes a step of its own, and holds at least one frame. */
-	bpf_loop(MOST_SCRATCH_WORDS + 2 * (settings.max_depth + 1), take_haskell_step, &context, 0);
+	repeat(MOST_SCRATCH_WORDS + 2 * (runtime->depth_left + 1), take_haskell_step, &context);
 	return runtime->record.status == WALK_GOES_ON ? WALK_TOO_DEEP : runtime->record.status;
 }

@@ -17,23 +17,17 @@ enum {
 	LONGEST_LINE_TABLE = 128 << 10,
 	HASHED_LINE_TABLE = 256,
 	HASH_BLOCK_WORDS = 4,
-	REDESCRIBE_BITS = 33, /* Every 2^33 ns, so that user space may forget. */
 	CODE_COPIES_ENTRIES = 8,
 	STACK_REFERENCE_TAGS = 3,
 };
 
-/* Two caches that all CPUs write without a lock: an entry is one word, and is checked. */
+/* An entry of either is one word, and is checked before it is believed. */
 struct python_caches {
 	__u64 described[1 << DESCRIBED_CODE_BITS];
 	__u64 thread_states[KNOWN_PYTHON_THREADS];
 };
 
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(max_entries, 1);
-	__uint(key_size, sizeof(__u32));
-	__uint(value_size, sizeof(struct python_caches));
-} python_caches SEC(".maps");
+_Static_assert(sizeof(struct python_caches) <= RUNTIME_CACHE_SIZE, "it must fit");
 
 struct python_bytes {
 	__u64 address;
@@ -48,11 +42,9 @@ struct python_walk {
 	__u64 frame;
 	__u64 code_type;
 	__u64 hash; /* Of the code in hand. */
-	__u64 salt;
-	__u64 sample; /* Counts up, and so voids `recent`. */
 	struct {
 		__u64 address;
-		__u64 sample;
+		__u64 serial; /* Only within one sample is an address the same code. */
 		__u64 hash;
 	} recent[RECENT_CODES];
 	struct python_bytes name;
@@ -66,35 +58,27 @@ struct python_walk {
 
 _Static_assert(sizeof(struct python_walk) <= RUNTIME_STATE_SIZE, "it must fit");
 
-static __always_inline struct python_walk *python_walk_of(struct runtime_walk *runtime)
+RUNTIME_INLINE struct python_walk *python_walk_of(struct runtime_walk *runtime)
 {
-	return (struct python_walk *)runtime->state;
+	return (struct python_walk *)(void *)runtime->state;
 }
 
-static __always_inline const struct python_settings *
-python_settings_of(struct runtime_walk *runtime)
+RUNTIME_INLINE const struct python_settings *python_settings_of(struct runtime_walk *runtime)
 {
-	return (const struct python_settings *)runtime->settings.words;
+	return (const void *)runtime->settings.words;
 }
 
-static __always_inline struct python_caches *find_python_caches(void)
-{
-	__u32 zero = 0;
-
-	return bpf_map_lookup_elem(&python_caches, &zero);
-}
-
-static __always_inline bool read_fields(__u8 *fields, __u64 size, __u64 address)
+RUNTIME_INLINE bool read_fields(__u8 *fields, __u64 size, __u64 address)
 {
 	return read_target(fields, opaque(size) % PYTHON_OBJECT_SIZE, address);
 }
 
-static __always_inline __u64 field(const __u8 *fields, __u64 offset)
+RUNTIME_INLINE __u64 field(const __u8 *fields, __u64 offset)
 {
-	return *(const __u64 *)&fields[opaque(offset) % PYTHON_OBJECT_SIZE];
+	return *(const loose_word *)&fields[opaque(offset) % PYTHON_OBJECT_SIZE];
 }
 
-static __always_inline __u64 mix(__u64 hash, __u64 word)
+RUNTIME_INLINE __u64 mix(__u64 hash, __u64 word)
 {
 	hash = (hash ^ word) * MIXING_CONSTANT;
 	return hash ^ hash >> 32;
@@ -112,8 +96,8 @@ static long hash_block(__u64 index, struct runtime_context *context)
 }
 
 /* Adds up to `most` of the bytes to the hash. Those that cannot be read count as none. */
-__noinline int python_hash_bytes(struct runtime_walk *runtime, struct python_bytes *bytes,
-				 __u64 most)
+RUNTIME_FUNCTION int python_hash_bytes(struct runtime_walk *runtime, struct python_bytes *bytes,
+				       __u64 most)
 {
 	if (!runtime || !bytes)
 		return 0;
@@ -125,21 +109,20 @@ __noinline int python_hash_bytes(struct runtime_walk *runtime, struct python_byt
 	if (size > LONGEST_PYTHON_TEXT)
 		return 0;
 
-	__u64 *padding = (__u64 *)((__u8 *)python->hashed + size);
+	loose_word *padding = (loose_word *)((__u8 *)python->hashed + size);
 
 	for (int i = 0; i < HASH_BLOCK_WORDS; i++)
 		padding[i] = 0;
 	if (!read_target(python->hashed, size, bytes->address))
 		bytes->size = bytes->width = 0;
 	python->hash = mix(python->hash, (__u64)bytes->width << 32 | bytes->size);
-	bpf_loop((size + HASH_BLOCK_WORDS * 8 - 1) / (HASH_BLOCK_WORDS * 8), hash_block, &context,
-		 0);
+	repeat((size + HASH_BLOCK_WORDS * 8 - 1) / (HASH_BLOCK_WORDS * 8), hash_block, &context);
 	return 0;
 }
 
 /* Only an instance of a subclass of str is not compact, and that gives no text. */
-__noinline int python_hash_string(struct runtime_walk *runtime, __u64 string,
-				  struct python_bytes *text)
+RUNTIME_FUNCTION int python_hash_string(struct runtime_walk *runtime, __u64 string,
+					struct python_bytes *text)
 {
 	if (!runtime || !text)
 		return 0;
@@ -161,16 +144,16 @@ __noinline int python_hash_string(struct runtime_walk *runtime, __u64 string,
 	return python_hash_bytes(runtime, text, LONGEST_PYTHON_TEXT);
 }
 
-__noinline int python_describe_code(struct walk *walk, struct runtime_walk *runtime)
+RUNTIME_FUNCTION int python_describe_code(struct runtime_walk *runtime)
 {
-	if (!walk || !runtime)
+	if (!runtime)
 		return 0;
 
 	const struct python_settings *version = python_settings_of(runtime);
 	struct python_walk *python = python_walk_of(runtime);
 
-	send_frames(walk, runtime);
-	*(struct python_code *)runtime->words = (struct python_code){
+	send_frames(runtime);
+	*(struct python_code *)(void *)runtime->words = (struct python_code){
 		.hash = python->hash,
 		.first_line = field(python->code_fields, version->layout.code_first_line),
 		.lines_size = python->lines.size,
@@ -179,10 +162,10 @@ __noinline int python_describe_code(struct walk *walk, struct runtime_walk *runt
 		.name_width = python->name.width,
 		.file_width = python->file.width,
 	};
-	send_part(walk, runtime, PYTHON_CODE, sizeof(struct python_code));
-	send_copy(walk, runtime, PYTHON_NAME, python->name.address, python->name.size);
-	send_copy(walk, runtime, PYTHON_FILE, python->file.address, python->file.size);
-	send_copy(walk, runtime, PYTHON_LINES, python->lines.address, python->lines.size);
+	send_part(runtime, PYTHON_CODE, sizeof(struct python_code));
+	send_copy(runtime, PYTHON_NAME, python->name.address, python->name.size);
+	send_copy(runtime, PYTHON_FILE, python->file.address, python->file.size);
+	send_copy(runtime, PYTHON_LINES, python->lines.address, python->lines.size);
 	return 0;
 }
 
@@ -190,8 +173,7 @@ __noinline int python_describe_code(struct walk *walk, struct runtime_walk *runt
  * This is also what shows that the layout is right for the process. A program that embeds Python
  * may have a copy of the type, which is then known by its name.
  */
-static __always_inline bool is_code_object(struct python_walk *python,
-					   const struct python_layout *layout)
+RUNTIME_INLINE bool is_code_object(struct python_walk *python, const struct python_layout *layout)
 {
 	__u64 type = field(python->code_fields, layout->object_type);
 	__u64 name = 0;
@@ -204,11 +186,11 @@ static __always_inline bool is_code_object(struct python_walk *python,
 }
 
 /* Makes sure that user space knows the code, and returns its hash; 0 if it is no code object. */
-__noinline __u64 python_hash_code(struct walk *walk, struct runtime_walk *runtime, __u64 code)
+RUNTIME_FUNCTION __u64 python_hash_code(struct runtime_walk *runtime, __u64 code)
 {
-	struct python_caches *caches = find_python_caches();
+	struct python_caches *caches = runtime_cache();
 
-	if (!walk || !runtime || !caches)
+	if (!runtime || !caches)
 		return 0;
 
 	const struct python_layout *layout = &python_settings_of(runtime)->layout;
@@ -235,16 +217,16 @@ __noinline __u64 python_hash_code(struct walk *walk, struct runtime_walk *runtim
 	python_hash_bytes(runtime, &python->lines, HASHED_LINE_TABLE);
 	python->hash |= 1;
 
-	__u64 tag = mix(python->hash, python->salt);
+	__u64 tag = mix(python->hash, runtime->salt);
 	__u64 *described = &caches->described[opaque(tag) >> (64 - DESCRIBED_CODE_BITS)];
 
 	if (*described != tag)
-		python_describe_code(walk, runtime);
+		python_describe_code(runtime);
 	*described = tag;
 	return python->hash;
 }
 
-__noinline int python_instruction(struct runtime_walk *runtime, __u64 code)
+RUNTIME_FUNCTION int python_instruction(struct runtime_walk *runtime, __u64 code)
 {
 	if (!runtime)
 		return 0;
@@ -263,9 +245,9 @@ __noinline int python_instruction(struct runtime_walk *runtime, __u64 code)
 					    CODE_COPIES_ENTRIES + copy * sizeof(__u64));
 }
 
-__noinline int python_walk_frame(struct walk *walk, struct runtime_walk *runtime)
+RUNTIME_FUNCTION int python_walk_frame(struct runtime_walk *runtime)
 {
-	if (!walk || !runtime)
+	if (!runtime)
 		return WALK_BAD_FRAME;
 
 	const struct python_settings *version = python_settings_of(runtime);
@@ -287,21 +269,21 @@ __noinline int python_walk_frame(struct walk *walk, struct runtime_walk *runtime
 
 		if (!runtime->depth_left--)
 			return WALK_TOO_DEEP;
-		if (recent->address != code || recent->sample != python->sample)
-			recent->hash = python_hash_code(walk, runtime, code);
+		if (recent->address != code || recent->serial != runtime->serial)
+			recent->hash = python_hash_code(runtime, code);
 		recent->address = code;
-		recent->sample = python->sample;
+		recent->serial = runtime->serial;
 		hash = recent->hash;
 		if (!hash)
 			return WALK_BAD_FRAME;
 	}
-	push_runtime_word(walk, runtime, hash);
-	push_runtime_word(walk, runtime, is_entry << 32 | (__u32)python_instruction(runtime, code));
+	push_runtime_word(runtime, hash);
+	push_runtime_word(runtime, is_entry << 32 | (__u32)python_instruction(runtime, code));
 	return WALK_GOES_ON;
 }
 
 /* The innermost frame if this is the state of the sampled thread; otherwise 0. */
-__noinline __u64 python_own_frame(struct runtime_walk *runtime, __u64 thread)
+RUNTIME_FUNCTION __u64 python_own_frame(struct runtime_walk *runtime, __u64 thread)
 {
 	if (!runtime || !thread)
 		return 0;
@@ -318,17 +300,17 @@ __noinline __u64 python_own_frame(struct runtime_walk *runtime, __u64 thread)
 	return frame;
 }
 
-static __always_inline __u64 *known_thread_state(struct walk *walk, struct python_caches *caches)
+RUNTIME_INLINE __u64 *known_thread_state(struct runtime_walk *runtime, struct python_caches *caches)
 {
-	return &caches->thread_states[opaque(walk->record.tid) % KNOWN_PYTHON_THREADS];
+	return &caches->thread_states[opaque(runtime->task.tid) % KNOWN_PYTHON_THREADS];
 }
 
 /* A thread has a state in each interpreter that it has entered, and the newest is listed first. */
-__noinline int python_search_threads(struct walk *walk, struct runtime_walk *runtime)
+RUNTIME_FUNCTION int python_search_threads(struct runtime_walk *runtime)
 {
-	struct python_caches *caches = find_python_caches();
+	struct python_caches *caches = runtime_cache();
 
-	if (!walk || !runtime || !caches)
+	if (!runtime || !caches)
 		return WALK_BAD_FRAME;
 
 	const struct python_layout *layout = &python_settings_of(runtime)->layout;
@@ -337,7 +319,7 @@ __noinline int python_search_threads(struct walk *walk, struct runtime_walk *run
 	if (python->thread) {
 		python->frame = python_own_frame(runtime, python->thread);
 		if (python->frame)
-			*known_thread_state(walk, caches) = python->thread;
+			*known_thread_state(runtime, caches) = python->thread;
 		python->thread =
 			python->frame ? 0 : target_pointer(python->thread + layout->thread_next);
 		return WALK_GOES_ON;
@@ -349,7 +331,7 @@ __noinline int python_search_threads(struct walk *walk, struct runtime_walk *run
 
 	/* With one interpreter, the state that this thread had last time spares the search. */
 	if (!next && python->interpreter == python->first_interpreter)
-		python->frame = python_own_frame(runtime, *known_thread_state(walk, caches));
+		python->frame = python_own_frame(runtime, *known_thread_state(runtime, caches));
 	if (!python->frame)
 		python->thread = target_pointer(python->interpreter + layout->interpreter_threads);
 	python->interpreter = next;
@@ -360,27 +342,21 @@ static long take_python_step(__u64 index, struct runtime_context *context)
 {
 	struct runtime_walk *runtime = context->runtime;
 
-	runtime->record.status = python_walk_of(runtime)->frame
-					 ? python_walk_frame(context->walk, runtime)
-					 : python_search_threads(context->walk, runtime);
+	runtime->record.status = python_walk_of(runtime)->frame ? python_walk_frame(runtime)
+								: python_search_threads(runtime);
 	return runtime->record.status != WALK_GOES_ON ? 1 : 0;
 }
 
-static __always_inline enum walk_status walk_python(struct walk *walk, struct runtime_walk *runtime)
+RUNTIME_INLINE enum walk_status walk_python(struct runtime_walk *runtime)
 {
 	const struct python_settings *version = python_settings_of(runtime);
-	struct runtime_context context = { walk, runtime };
+	struct runtime_context context = { .runtime = runtime };
 	struct python_walk *python = python_walk_of(runtime);
-	const __u64 *lost = bpf_map_lookup_elem(&losses, &walk->cpu);
 
-	/* A sample that was lost may have held descriptions, so all are then sent again. */
-	python->salt =
-		mix(mix(walk->cpu + 1, lost ? *lost : 0), bpf_ktime_get_ns() >> REDESCRIBE_BITS);
-	python->sample = python->salt + walk->record.header.serial;
 	python->thread = python->frame = 0;
 	python->code_type = runtime->settings.bias + version->code_type;
 	python->interpreter = python->first_interpreter = target_pointer(
 		runtime->settings.bias + version->runtime + version->layout.runtime_interpreters);
-	bpf_loop(MOST_PYTHON_THREADS + 2 * (settings.max_depth + 1), take_python_step, &context, 0);
+	repeat(MOST_PYTHON_THREADS + 2 * (runtime->depth_left + 1), take_python_step, &context);
 	return runtime->record.status == WALK_GOES_ON ? WALK_BAD_FRAME : runtime->record.status;
 }

@@ -2,7 +2,8 @@
 #pragma once
 
 #include "bpf/handover.h"
-#include "bpf/runtimes.h"
+#include "bpf/runtime_hook.h"
+#include "bpf/sample_end.h"
 #include "bpf/targets.h"
 
 /* `kernel_bytes` is what the helper that fetched the kernel's frames returned. */
@@ -62,7 +63,8 @@ static __always_inline enum walk_status user_stack_status(struct task_struct *ta
 	return runs_32_bit_code(saved) ? WALK_32_BIT : WALK_NEEDS_TABLE;
 }
 
-static __always_inline void walk_user_stack(struct walk *walk, struct task_struct *task)
+static __always_inline void walk_user_stack(void *context, struct walk *walk,
+					    struct task_struct *task)
 {
 	const __u64 *saved = (const __u64 *)bpf_task_pt_regs(task);
 	__u64 identity = identity_of(task, walk->record.pid);
@@ -79,31 +81,7 @@ static __always_inline void walk_user_stack(struct walk *walk, struct task_struc
 		walk->record.epoch = walk->layout.epoch;
 		walk_native_stack(walk);
 	}
-	walk_runtime(walk, task, saved, identity);
+	pass_to_runtime(context, walk, task, identity);
 	if (is_handed_over(walk))
 		hand_over(walk, saved, identity);
-}
-
-static __always_inline void count_loss(void)
-{
-	__u32 cpu = bpf_get_smp_processor_id();
-	__u64 *count = bpf_map_lookup_elem(&losses, &cpu);
-
-	if (count)
-		++*count;
-}
-
-static __always_inline void send_sample(struct walk *walk)
-{
-	void *ring = ring_of(walk->cpu);
-
-	/* Stamped last, so that no sample lands in a ring long after its time. */
-	walk->record.time_ns = bpf_ktime_get_ns();
-	send_words(walk, RECORD_SAMPLE);
-	if (walk->lost)
-		count_loss();
-	/* The reader sleeps unless it has a table to supply or the ring is filling. */
-	if (walk->record.status == WALK_NEEDS_TABLE ||
-	    (ring && bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) > settings.ring_size / 4))
-		wake_reader();
 }

@@ -22,7 +22,7 @@ int take_sample(__u64 *interrupted)
 	if (settings.kernel_frames && (__s64)interrupted[SAVED_PC] < 0)
 		kernel_bytes = bpf_get_stack(interrupted, walk->words, MAX_KERNEL_DEPTH * 8, 0);
 	begin_sample(walk, task, pid, kernel_bytes);
-	walk_user_stack(walk, task);
+	walk_user_stack(interrupted, walk, task);
 	send_sample(walk);
 	return 0;
 }

@@ -56,6 +56,7 @@ struct walk {
 	__u64 words[PIECE_WORDS + FAST_STEPS];
 	struct stack stack;
 	struct handover_record handover;
+	struct runtime_task runtime_task;
 };
 
 struct {

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from support.cli import wait_until
 from support.ghc_root import GHC_ROOT, has_provenance_maps, in_ghc_root
 from support.names import run
 from support.recording import (
@@ -74,7 +75,7 @@ def test_a_known_stack_and_its_thread(profiler, built, way):
     recording = watch(profiler, built(way), "shallow")
     samples = in_haskell(recording)
     assert_nearly_all(samples, has_known_stack, 0.98)
-    assert_nearly_all(samples, lambda sample: "count" in sample.names[-1], 0.9)
+    assert_nearly_all(samples, lambda sample: "count" in "".join(sample.names[-3:]), 0.9)
     assert_nearly_all(samples, lambda s: s.get("green_thread") == recording.thread_id, 0.98)
 
 
@@ -108,6 +109,21 @@ def test_kernel_frames_sit_on_foreign_calls(profiler, built, call):
 
 def test_a_thread_that_never_returns_from_c(profiler, built):
     assert_nearly_all(watch(profiler, built("threaded"), "stuck").within("churn"), has_known_stack)
+
+
+def test_where_a_hung_thread_waits(profiler, built):
+    with announced(built("threaded"), "asleep", "+RTS", "-V0") as process:
+        wait_until(lambda: "nanosleep" in Path(f"/proc/{process.pid}/wchan").read_text())
+        samples = profiler.record("--off-cpu", "-p", process.pid, "-d", 0.05).samples
+    (sample,) = [sample for sample in samples if sample["tid"] == process.pid]
+    assert has_known_stack(sample) and "sleep" in sample.names
+
+
+def test_a_runtime_that_a_command_starts_later(profiler, built):
+    """The walkers are not in the kernel until then."""
+    recording = profiler.record("--", "timeout", 1, built("plain"), "shallow", status=124)
+    assert_nearly_all(in_haskell(recording)[-50:], has_known_stack, 0.9)
+    assert_nearly_all(in_haskell(recording), lambda s: has_known_stack(s) or not s.is_whole, 0.95)
 
 
 @pytest.mark.parametrize("way", ["plain", "static"])
@@ -200,7 +216,7 @@ def test_every_process_in_a_namespace(profiler, built):
     script = f'{built("threaded")} shallow > /dev/null & exec "$@"'
     under = (*IN_PID_NAMESPACE, "sh", "-c", script, "sh")
     samples = in_haskell(profiler.record("-a", "-F", 999, "-d", 1, under=under))
-    assert_nearly_all([s for s in samples if "count" in s.names[-1]], has_known_stack, 0.98)
+    assert_nearly_all([s for s in samples if "count" in s.names[-1]][-50:], has_known_stack, 0.96)
 
 
 if has_provenance_maps():

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from support.cli import wait_until
 from support.names import run
 from support.recording import (
     IN_PID_NAMESPACE,
@@ -143,6 +144,20 @@ def test_a_reused_code_object_lends_no_name(profiler, python):
 def test_deep_recursion_is_exact(profiler, python):
     samples = watch(profiler, python, "deep", options=("-F", 299)).within("sum_squares")
     assert_nearly_all(samples, lambda s: s.is_whole and s.names.count("descend") == 700, 1, 10)
+
+
+def test_where_a_hung_process_waits(profiler, python):
+    with announced(python, SNAKE, "hung") as process:
+        wait_until(lambda: "futex" in Path(f"/proc/{process.pid}/wchan").read_text())
+        (sample,) = profiler.record("--off-cpu", "-p", process.pid, "-d", 0.05).samples
+    assert sample.is_whole and functions(sample) == ["<module>", "hung"]
+    assert python_frames(sample)[-1]["line"] == LINES["hang"]
+
+
+def test_waits_that_end(profiler):
+    with announced(SYSTEM, SNAKE, "naps") as process:
+        samples = profiler.record("--off-cpu", "-p", process.pid, "-d", 0.5).samples
+    assert_nearly_all(samples, lambda sample: functions(sample) == ["<module>", "naps"], 0.9, 10)
 
 
 def test_a_stack_beyond_the_limit_is_cut(profiler):

@@ -16,6 +16,7 @@ foreign import ccall safe "compute" computeSafely :: CLong -> IO CLong
 foreign import ccall unsafe "enter_kernel" enterUnsafely :: CLong -> IO CLong
 foreign import ccall safe "enter_kernel" enterSafely :: CLong -> IO CLong
 foreign import ccall safe "call_forever" callForever :: FunPtr (IO ()) -> IO ()
+foreign import ccall safe "sleep" sleepSafely :: CUInt -> IO CUInt
 foreign import ccall "wrapper" wrap :: IO () -> IO (FunPtr (IO ()))
 
 {-# NOINLINE ping #-}
@@ -57,6 +58,7 @@ main = do
     "unsafe-kernel" -> under (forever (enterUnsafely 10000))
     "safe-kernel" -> under (forever (enterSafely 10000))
     "stuck" -> under (forever (computeSafely maxBound))
+    "asleep" -> under (forever (sleepSafely 1000))
     "bignum" -> under (forever (opaque 3 >>= \b -> return $! (b :: Integer) ^ (3000000 :: Int)))
     "callback" -> do
       cell <- newIORef 0

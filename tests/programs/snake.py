@@ -142,6 +142,19 @@ def reuse():
     print(len(addresses))
 
 
+def hung():
+    lock = threading.Lock()
+    lock.acquire()
+    ready()
+    lock.acquire()  # line: hang
+
+
+def naps():
+    ready()
+    while True:
+        time.sleep(0.005)
+
+
 def descend(depth):
     if depth:
         return descend(depth - 1)

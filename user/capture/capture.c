@@ -23,6 +23,7 @@ struct capture {
 	struct capture_options options;
 	struct outbox *outbox;
 	struct sampler *sampler;
+	struct runtime_loader runtime_loader;
 	struct arena *arena;
 	struct binaries binaries;
 	struct processes processes;
@@ -71,6 +72,8 @@ static int choose_targets(struct capture *capture)
 {
 	const struct capture_options *options = &capture->options;
 
+	if (options->command && runtimes_are_likely_in(options->command))
+		runtime_loader_load(&capture->runtime_loader);
 	if (options->target == TARGET_CGROUP) {
 		cgroup_visit_members(options->cgroup_fd, mark_target, &capture->processes);
 		return sampler_set_cgroup(capture->sampler, options->cgroup_fd);
@@ -93,6 +96,7 @@ static void assemble(struct capture *capture)
 {
 	struct sampler *sampler = capture->sampler;
 
+	capture->runtime_loader.sampler = sampler;
 	capture->arena = arena_create(sampler->arena_map);
 	capture->losses = xcalloc(sampler->cpu_count, sizeof(*capture->losses));
 	binaries_init(&capture->binaries, capture->arena);
@@ -102,7 +106,7 @@ static void assemble(struct capture *capture)
 		.outbox = capture->outbox,
 		.arena = capture->arena,
 		.slots = sampler->layout_slots,
-		.runtime_settings_map = sampler->runtime_settings_map,
+		.runtime_loader = &capture->runtime_loader,
 		.clock_to_unix = clock_ns(CLOCK_REALTIME) - sampler_now(sampler),
 	};
 	capture->opener =
@@ -159,6 +163,7 @@ void capture_destroy(struct capture *capture)
 	root_unref(capture->opener.own_root);
 	cgroups_deinit(&capture->cgroups);
 	arena_destroy(capture->arena);
+	runtime_loader_deinit(&capture->runtime_loader);
 	sampler_destroy(capture->sampler);
 	free(capture->losses);
 	free(capture);

@@ -9,6 +9,7 @@ struct capture_options {
 	const uint32_t *pids;
 	size_t pid_count;
 	bool pids_await_exec; /* They are our own children, to be sampled from their exec on. */
+	const char *command;  /* What they will run, or NULL. */
 	int cgroup_fd;
 	uint32_t frequency;
 	uint32_t max_depth;

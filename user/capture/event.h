@@ -24,6 +24,7 @@ struct event {
 	uint64_t time_ns;
 	uint32_t pid;
 	uint32_t tid;
+	const struct waiting_thread *waiting; /* For a sample of a thread that has yet to wake. */
 	union {
 		struct cursor records; /* Each of a sample's records, behind its size as a word. */
 		uint32_t parent_pid;

@@ -115,7 +115,7 @@ void processes_publish(struct processes *processes)
 		if (!process->identity)
 			continue;
 		process->has_runtime_settings =
-			runtimes_publish(process, processes->runtime_settings_map);
+			runtimes_publish(process, processes->runtime_loader);
 		layout_publish(process, processes->arena, processes->slots);
 	}
 	processes->to_publish.count = 0;

@@ -11,7 +11,7 @@ struct processes {
 	struct outbox *outbox;
 	struct arena *arena;
 	struct layout_slot *slots;
-	int runtime_settings_map;
+	struct runtime_loader *runtime_loader;
 	uint64_t clock_to_unix; /* It changes only if the clocks drift a second apart. */
 
 	struct intmap by_pid;

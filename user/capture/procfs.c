@@ -83,6 +83,17 @@ bool procfs_status(uint32_t tid, struct task_status *status)
 	return true;
 }
 
+bool procfs_is_still_asleep(uint32_t tid, uint64_t switches)
+{
+	AUTO_BUFFER byte_vec storage = { 0 };
+	const char *text = read_small_file(task_path(tid, "status").text, &storage);
+
+	return text && !strstr(text, "\nState:\tR") &&
+	       last_number_of(text, "\nvoluntary_ctxt_switches:") +
+			       last_number_of(text, "\nnonvoluntary_ctxt_switches:") ==
+		       (uint32_t)switches;
+}
+
 /* "start-end r-xp offset major:minor inode path" */
 static bool parse_mapping(char *line, struct mapping_report *mapping)
 {

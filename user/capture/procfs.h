@@ -46,6 +46,8 @@ bool procfs_stat(uint32_t tid, struct task_stat *stat);
 bool procfs_status(uint32_t tid, struct task_status *status);
 bool procfs_mappings(uint32_t tid, void (*visit)(void *context, const struct mapping_report *),
 		     void *context);
+/* Whether it is not runnable, and has been switched out just that many times. */
+bool procfs_is_still_asleep(uint32_t tid, uint64_t switches);
 /* To be freed; NULL if unknown. */
 char *procfs_executable(uint32_t tid);
 

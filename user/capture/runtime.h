@@ -49,6 +49,9 @@ struct runtime {
 	 * allocation. Either way it may set `binary->note`.
 	 */
 	void *(*recognise)(struct binary *binary);
+	/* Whether a command may well use it. `image` is NULL for a script, whose first line is
+	 * given. */
+	bool (*is_likely)(const char *path, const struct image *image, const char *first_line);
 	/* Fills in `words`. NULL if the kernel's side needs no settings. */
 	void (*configure)(const struct binary *binary, struct runtime_settings *settings);
 	/* `*state` is NULL at first, and is kept for the whole recording. */

@@ -6,6 +6,7 @@
 #include <sys/param.h>
 
 #include "bpf/haskell_frames.h"
+#include "symbolize/ghc.h"
 #include "user/capture/runtime.h"
 #include "user/unwind/cfi_program.h"
 #include "user/unwind/haskell_code.h"
@@ -66,6 +67,11 @@ static void *recognise(struct binary *binary)
 
 	rts_functions_find(binary->image, functions);
 	return functions;
+}
+
+static bool is_likely(const char *path, const struct image *image, const char *first_line)
+{
+	return image && image_is_from_ghc(image);
 }
 
 static bool has_frame_in(const struct splice *splice, enum rts_role role)
@@ -220,5 +226,6 @@ static void splice_haskell(void **state, struct splice *splice)
 const struct runtime haskell_runtime = {
 	.kind = RUNTIME_HASKELL,
 	.recognise = recognise,
+	.is_likely = is_likely,
 	.splice = splice_haskell,
 };

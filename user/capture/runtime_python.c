@@ -3,6 +3,7 @@
  * evaluator runs a group of Python frames, the last of which is marked as the entry from C, so the
  * two stacks are matched group by group from the leaf.
  */
+#include "user/base/text.h"
 #include "user/capture/python_binary.h"
 #include "user/capture/python_code.h"
 #include "user/capture/python_source.h"
@@ -32,6 +33,11 @@ static void destroy_state(void *pointer)
 static void *recognise(struct binary *binary)
 {
 	return python_binary_create(&binary->table, &binary->note);
+}
+
+static bool is_likely(const char *path, const struct image *image, const char *first_line)
+{
+	return strstr(path_base(path), "python") || strstr(first_line, "python");
 }
 
 static void configure(const struct binary *binary, struct runtime_settings *settings)
@@ -217,6 +223,7 @@ static void splice_python(void **pointer, struct splice *splice)
 const struct runtime python_runtime = {
 	.kind = RUNTIME_PYTHON,
 	.recognise = recognise,
+	.is_likely = is_likely,
 	.configure = configure,
 	.splice = splice_python,
 	.destroy_state = destroy_state,

@@ -3,6 +3,8 @@
 #include <bpf/bpf.h>
 #include <sys/param.h>
 
+#include "user/capture/runtime_walker.h"
+
 static const struct runtime *const known[RUNTIME_KIND_COUNT] = {
 	[RUNTIME_HASKELL] = &haskell_runtime,
 	[RUNTIME_PYTHON] = &python_runtime,
@@ -13,6 +15,7 @@ void runtimes_deinit(struct runtimes *runtimes)
 	for (size_t i = 0; i < RUNTIME_KIND_COUNT; i++)
 		if (runtimes->states[i])
 			known[i]->destroy_state(runtimes->states[i]);
+	vec_free(&runtimes->outside_records);
 	vec_free(&runtimes->splice.parts);
 	vec_free(&runtimes->splice.frames);
 	vec_free(&runtimes->splice.text);
@@ -25,6 +28,39 @@ void runtimes_recognise(struct binary *binary)
 			binary->runtime = known[i];
 }
 
+static int open_command(const char *command)
+{
+	AUTO_FREE char *folders = xstrdup(getenv("PATH") ?: "");
+	int fd = -1;
+
+	if (strchr(command, '/'))
+		return open_regular_file(command);
+	for (char *rest = folders; rest && fd < 0;) {
+		AUTO_FREE char *path = xasprintf("%s/%s", strsep(&rest, ":"), command);
+
+		fd = open_regular_file(path);
+	}
+	return fd;
+}
+
+bool runtimes_are_likely_in(const char *command)
+{
+	AUTO_CLOSE int fd = open_command(command);
+	char first_line[128] = "";
+	bool is_likely = false;
+
+	if (fd < 0 || pread(fd, first_line, sizeof(first_line) - 1, 0) < 0)
+		return false;
+	first_line[strcspn(first_line, "\n")] = 0;
+
+	struct image *image = image_open(fd);
+
+	for (size_t i = 0; i < RUNTIME_KIND_COUNT && !is_likely; i++)
+		is_likely = known[i] && known[i]->is_likely(command, image, first_line);
+	image_unref(image);
+	return is_likely;
+}
+
 static void publish_for_later_runs(const struct unwind_table *code,
 				   struct runtime_settings settings, int settings_map)
 {
@@ -34,25 +70,39 @@ static void publish_for_later_runs(const struct unwind_table *code,
 	bpf_map_update_elem(settings_map, &executable, &settings, BPF_ANY);
 }
 
-bool runtimes_publish(const struct tracked_process *process, int settings_map)
+/* The mapping of the runtime that needs settings, else that of any runtime, else NULL. */
+static const struct mapped_file *find_runtime(const struct tracked_process *process,
+					      struct runtime_settings *settings)
 {
-	uint64_t program = program_identity(process->identity, process->pid);
+	const struct mapped_file *found = NULL;
 
 	vec_for_each(mapping, &process->mappings) {
 		const struct binary *binary = mapping->file->binary;
-		const struct runtime *runtime = binary ? binary->runtime : NULL;
 
-		if (!runtime || !runtime->configure)
+		if (!binary || !binary->runtime)
 			continue;
-
-		struct runtime_settings settings = { runtime->kind, .bias = mapping->file->bias };
-
-		runtime->configure(binary, &settings);
-		if (process->executable && !strcmp(process->executable, binary->path))
-			publish_for_later_runs(&binary->table, settings, settings_map);
-		return !bpf_map_update_elem(settings_map, &program, &settings, BPF_ANY);
+		found = mapping->file;
+		*settings = (struct runtime_settings){ binary->runtime->kind, .bias = found->bias };
+		if (binary->runtime->configure) {
+			binary->runtime->configure(binary, settings);
+			break;
+		}
 	}
-	return false;
+	return found;
+}
+
+bool runtimes_publish(const struct tracked_process *process, struct runtime_loader *loader)
+{
+	uint64_t program = program_identity(process->identity, process->pid);
+	struct runtime_settings settings;
+	const struct mapped_file *file = find_runtime(process, &settings);
+	int map = file ? runtime_loader_load(loader) : -1;
+
+	if (map < 0 || !file->binary->runtime->configure)
+		return false;
+	if (process->executable && !strcmp(process->executable, file->path))
+		publish_for_later_runs(&file->binary->table, settings, map);
+	return !bpf_map_update_elem(map, &program, &settings, BPF_ANY);
 }
 
 void runtimes_begin_sample(struct runtimes *runtimes)
@@ -61,14 +111,29 @@ void runtimes_begin_sample(struct runtimes *runtimes)
 	runtimes->splice.parts.count = 0;
 }
 
-void runtimes_add_record(struct runtimes *runtimes, const struct runtime_record *record,
-			 size_t size)
+void runtimes_add_record(struct runtimes *runtimes, const struct runtime_record *record)
 {
 	runtimes->walked = record->kind;
 	runtimes->splice.runtime_status = record->status;
 	vec_push(&runtimes->splice.parts,
-		 (struct runtime_part){ record->part,
-					cursor_over(record + 1, size - sizeof(*record)) });
+		 (struct runtime_part){ record->part, cursor_over(record + 1, record->size) });
+}
+
+void runtimes_walk_outside(struct runtimes *runtimes, const struct tracked_process *process,
+			   const struct runtime_task *task, size_t max_depth)
+{
+	byte_vec *records = &runtimes->outside_records;
+	struct runtime_settings settings = { .kind = RUNTIME_HASKELL };
+
+	records->count = 0;
+	if (task->is_in_runtime_code || find_runtime(process, &settings))
+		runtime_walker_run(task, &settings, max_depth, records);
+	for (size_t at = 0; at < records->count;) {
+		const struct runtime_record *record = (const void *)(records->items + at);
+
+		runtimes_add_record(runtimes, record);
+		at += sizeof(*record) + roundup(record->size, sizeof(uint64_t));
+	}
 }
 
 struct raw_frame splice_name(struct splice *splice, enum frame_kind kind, const char *name,

@@ -54,12 +54,16 @@ static void keep_descriptors(struct sampler *sampler, struct bpf_object *object,
 
 	bpf_object__for_each_map(map, object)
 	{
+		struct named_map named = { .fd = loaded_object_map(loaded, map) };
 		size_t copies =
 			bpf_map__type(map) == BPF_MAP_TYPE_PERCPU_ARRAY ? sampler->cpu_count : 1;
 
-		vec_push(&sampler->descriptors, loaded_object_map(loaded, map));
 		sampler->fixed_memory +=
 			copies * bpf_map__max_entries(map) * bpf_map__value_size(map);
+
+		snprintf(named.name, sizeof(named.name), "%s", bpf_map__name(map));
+		vec_push(&sampler->maps, named);
+		vec_push(&sampler->descriptors, named.fd);
 	}
 	bpf_object__for_each_program(program, object)
 		vec_push(&sampler->descriptors, loaded_object_program(loaded, program));
@@ -109,9 +113,9 @@ static int take_over(struct sampler *sampler, const struct sampler_bpf *skeleton
 		loaded_object_program(loaded, skeleton->progs.name_kernel_address);
 	sampler->listing_program = loaded_object_program(loaded, skeleton->progs.list_waiting);
 	sampler->doorbell_map = loaded_object_map(loaded, skeleton->maps.doorbell);
+	sampler->runtime_walker_map = loaded_object_map(loaded, skeleton->maps.runtime_walker);
 	sampler->rings_map = loaded_object_map(loaded, skeleton->maps.rings);
 	sampler->arena_map = loaded_object_map(loaded, skeleton->maps.arena);
-	sampler->runtime_settings_map = loaded_object_map(loaded, skeleton->maps.runtime_settings);
 	sampler->target_pids_map = loaded_object_map(loaded, skeleton->maps.target_pids);
 	sampler->target_cgroup_map = loaded_object_map(loaded, skeleton->maps.target_cgroup);
 	sampler->layout_slots = map_array(loaded_object_map(loaded, skeleton->maps.layout_slots),
@@ -161,6 +165,7 @@ struct sampler *sampler_load(struct sampler_settings settings)
 	struct loaded_object *loaded = loaded_object_create(skeleton->obj);
 	struct sampler *sampler = xcalloc(1, sizeof(*sampler));
 
+	sampler->settings = settings;
 	sampler->cpu_count = cpu_count;
 	sampler->ring_size = settings.ring_size;
 	if (!loaded || take_over(sampler, skeleton, loaded)) {
@@ -184,6 +189,7 @@ void sampler_destroy(struct sampler *sampler)
 		munmap(sampler->globals, sizeof(struct sampler_bpf__bss));
 	vec_for_each(fd, &sampler->descriptors)
 		close_at(fd);
+	vec_free(&sampler->maps);
 	vec_free(&sampler->descriptors);
 	vec_free(&sampler->wait_hooks);
 	free(sampler);

@@ -13,6 +13,11 @@ struct hook {
 	char tracepoint[32];
 };
 
+struct named_map {
+	char name[32];
+	int fd;
+};
+
 struct sampler {
 	uint32_t cpu_count; /* Possible CPUs, online or not. */
 	uint32_t ring_size;
@@ -20,7 +25,6 @@ struct sampler {
 	int rings_map;
 	int doorbell_map;
 	int arena_map;
-	int runtime_settings_map;
 	struct layout_slot *layout_slots;
 	const volatile uint64_t *losses; /* For each CPU. */
 
@@ -33,6 +37,11 @@ struct sampler {
 	int target_pids_map;
 	int target_cgroup_map;
 	VEC(int) descriptors;
+
+	/* For the program that walks the stacks of language runtimes. */
+	struct sampler_settings settings;
+	VEC(struct named_map) maps;
+	int runtime_walker_map;
 };
 
 struct sampler *sampler_load(struct sampler_settings settings);

@@ -2,6 +2,8 @@
 
 #include <sys/param.h>
 
+#include "user/unwind/cfi_program.h"
+
 struct sample_in_hand {
 	struct stacks *stacks;
 	const struct sample_record *record;
@@ -42,7 +44,7 @@ static void unpack(struct sample_in_hand *hand, struct cursor records)
 		} else if (piece->header.type == RECORD_HANDOVER) {
 			hand->handover = record;
 		} else if (piece->header.type == RECORD_RUNTIME) {
-			runtimes_add_record(&stacks->runtimes, record, size);
+			runtimes_add_record(&stacks->runtimes, record);
 		} else {
 			hand->record = sample;
 			vec_append(&stacks->addresses, sample + 1,
@@ -211,6 +213,29 @@ static struct root *root_for_runtime(void *context)
 	return opener_root(hand->stacks->opener, hand->process, hand->record->tid);
 }
 
+/* The kernel walks only the current task. What is read here counts if the thread has not run. */
+static void walk_waiting_runtime(struct sample_in_hand *hand, const struct waiting_thread *thread,
+				 enum walk_status status)
+{
+	struct stacks *stacks = hand->stacks;
+	struct runtime_task task = {
+		.thread_pointer = thread->thread_pointer,
+		.tid = hand->record->tid,
+		.is_in_runtime_code = status == WALK_IN_RUNTIME,
+	};
+	uint64_t sp = 0, fp = 0;
+
+	if (task.is_in_runtime_code) {
+		recover_for_runtime(hand, COLUMN_SP, &sp);
+		recover_for_runtime(hand, COLUMN_FP, &fp);
+	}
+	task.frame = (struct frame_registers){ *vec_last(&stacks->addresses), .sp = sp, .fp = fp };
+	memcpy(task.saved, thread->saved, sizeof(task.saved));
+	runtimes_walk_outside(&stacks->runtimes, hand->process, &task, stacks->max_depth);
+	if (!procfs_is_still_asleep(task.tid, thread->switches))
+		runtimes_begin_sample(&stacks->runtimes);
+}
+
 static void splice_runtime(struct sample_in_hand *hand, struct raw_sample *sample)
 {
 	struct stacks *stacks = hand->stacks;
@@ -275,6 +300,8 @@ bool stacks_complete(struct stacks *stacks, const struct event *event, struct ra
 	if (hand.wait)
 		memcpy(sample->waits_ns, hand.wait->weights_ns, sizeof(sample->waits_ns));
 	memcpy(sample->comm, hand.record->comm, COMM_SIZE - 1);
+	if (hand.runtime && event->waiting)
+		walk_waiting_runtime(&hand, event->waiting, status);
 	if (hand.runtime || stacks->runtimes.walked)
 		splice_runtime(&hand, sample);
 	return true;

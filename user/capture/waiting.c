@@ -101,6 +101,7 @@ void waiting_hand_over(waiting_list *list, event_handler *handle, void *context)
 		       &(struct event){ .type = EVENT_SAMPLE,
 					.time_ns = thread->sample.time_ns,
 					.pid = thread->sample.pid,
+					.waiting = thread,
 					.records = cursor_over(records->items, records->count) });
 		vec_free(records);
 	}

@@ -130,6 +130,7 @@ static int start_capture(struct session *session)
 		.pids = target->pids.items,
 		.pid_count = target->pids.count,
 		.pids_await_exec = target->launch.pid,
+		.command = target->launch.pid ? target->launch.name : NULL,
 		.cgroup_fd = target->cgroup_fd,
 		.frequency = recording->options.frequency,
 		.max_depth = recording->options.max_depth,
