@@ -17,8 +17,12 @@ test_packages=(
 	redis-server redis-tools xz-utils perl openssl
 	ghc ghc-prof libghc-ghc-events-dev shellcheck pandoc
 	strace time tmux zsh zstd man-db chromium chromium-driver python3-selenium netbase
+	python3-pip python3-grpcio python3-yaml systemd dpkg-dev git
 	go:golang-go rustc:rustc node:nodejs javac:default-jdk-headless npm:npm
 )
+
+# From PyPI, into build/python. OpenTelemetry's own decoder checks our requests.
+test_python_packages=(opentelemetry-proto==1.46.2)
 
 lint_packages=('clang-format-14|clang-format' clang-tidy shellcheck python3-venv libcmocka-dev npm:npm)
 

@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "user/base/text.h"
+#include "user/otlp/base64.h"
 #include "user/otlp/libcurl.h"
 
 #define HTTP_PATH "/v1development/profiles"
@@ -121,6 +122,18 @@ static void set_path(struct url *url, enum otlp_protocol protocol, bool is_whole
 	}
 }
 
+/* This is the form in which a user and a password are sent. */
+static void keep_basic_credentials(struct otlp_endpoint *endpoint, const struct url *url)
+{
+	AUTO_FREE char *user = url_part(url, CURLUPART_USER, CURLU_URLDECODE);
+	AUTO_FREE char *password = url_part(url, CURLUPART_PASSWORD, CURLU_URLDECODE);
+	AUTO_FREE char *both = xasprintf("%s:%s", user, password);
+	AUTO_BUFFER byte_vec encoded = { 0 };
+
+	put_base64(&encoded, both);
+	keep_secret(endpoint, buffer_string(&encoded), "");
+}
+
 static void keep_url_secrets(struct otlp_endpoint *endpoint, const struct url *url)
 {
 	static const CURLUPart parts[] = { CURLUPART_USER, CURLUPART_PASSWORD, CURLUPART_QUERY };
@@ -135,6 +148,7 @@ static void keep_url_secrets(struct otlp_endpoint *endpoint, const struct url *u
 
 	AUTO_FREE char *path = url_part(url, CURLUPART_PATH, 0);
 
+	keep_basic_credentials(endpoint, url);
 	if (ends_with(path, HTTP_PATH))
 		path[strlen(path) - strlen(HTTP_PATH)] = 0;
 	keep_secret(endpoint, path, "/");

@@ -7,6 +7,7 @@
 #include "user/base/clock.h"
 #include "user/base/protobuf.h"
 #include "user/base/text.h"
+#include "user/otlp/base64.h"
 #include "user/otlp/schema.h"
 
 enum {
@@ -113,23 +114,6 @@ static struct otlp_verdict judge_http(const struct otlp_reply *reply)
 		.message = xasprintf("HTTP %ld%s%s%s", status, http_advice(status),
 				     *text ? ": " : "", text),
 	};
-}
-
-static void put_base64_decoded(byte_vec *out, const char *text)
-{
-	static const char digits[] =
-		"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-	uint32_t bits = 0;
-	unsigned int count = 0;
-
-	for (const char *digit; *text && (digit = strchr(digits, *text)); text++) {
-		bits = (bits & 0xff) << 6 | (uint32_t)(digit - digits);
-		count += 6;
-		if (count >= 8) {
-			count -= 8;
-			put_byte(out, (uint8_t)(bits >> count));
-		}
-	}
 }
 
 static bool find_retry_info(const struct otlp_reply *reply, uint64_t *delay_ns)
