@@ -41,7 +41,7 @@ def test_sockets_are_read_like_files(cli, service_log, tmp_path, monkeypatch):
     with serving(socket.AF_INET, ("127.0.0.1", 0), service_log.read_bytes()) as (host, port):
         assert cli.folded(f"tcp:{host}:{port}") == expected
     assert "is the program running" in cli.error("report", "unix:socket")
-    assert "tcp:HOST:PORT" in cli.error("report", "tcp:80")
+    assert "tcp:HOST:PORT" in cli.error("report", "tcp:localhost")
 
 
 def test_an_interrupt_ends_a_stream_and_keeps_what_came(stackprof, tmp_path):

@@ -133,12 +133,13 @@ def test_batches_follow_one_another_in_time(cli, service_log):
 
 def test_a_large_batch_is_split_below_what_grpc_takes(cli, tmp_path):
     recording = Recording(period_ns=1000)
-    for number in range(1000):
-        recording.add(["main", f"{number:06000}"])
+    names = [f"{number:06000}" for number in range(1000)]
+    for name in names:
+        recording.add(["main", name])
     with HttpBackend() as backend:
         cli.output("export", recording.save(tmp_path / "big.eventlog"), "--otlp", backend.url)
     assert max(map(len, backend.accepted)) < 4 << 20
-    assert [int(event.names[0]) for event in otlp.decode(*backend.accepted)] == list(range(1000))
+    assert [event.names[0] for event in otlp.decode(*backend.accepted)] == names
 
 
 def test_a_recording_names_its_host_and_files(cli, profiler, program, tmp_path):
@@ -154,3 +155,16 @@ def test_a_recording_names_its_host_and_files(cli, profiler, program, tmp_path):
     assert f"Build ID: {main['process.executable.build_id.gnu']}\n" in notes.stdout
     assert event.resource["host.name"] == os.uname().nodename
     assert event.resource["process.executable.path"] == str(spin)
+
+
+def test_ids_may_be_used_again_after_a_log_has_forgotten_them(cli, tmp_path):
+    recording = Recording().add("main;old", 2, process="first")
+    recording.events.append(eventlog.carrier(recording.time, "forget"))
+    recording.ids.clear()
+    path = recording.add("new;main", 2, process="second").save(tmp_path / "long.eventlog")
+    with HttpBackend() as backend:
+        cli.output("export", path, "--otlp", backend.url, "--root", "process", "--ignore", "x^")
+    events = otlp.decode(*backend.accepted)
+    assert [event.names for event in events] == cli.stacks(path, "--root", "process")
+    assert [event.time_ns for event in events] == [START_NS + n * PERIOD_NS for n in range(4)]
+    assert [event.resource["service.name"] for event in events] == ["first"] * 2 + ["second"] * 2

@@ -215,7 +215,7 @@ def test_a_ghc_programs_socket_is_exported_as_it_runs(stackprof, tmp_path):
         server.bind(str(tmp_path / "ghc.sock"))
         server.listen()
         command = ["export", f"unix:{tmp_path}/ghc.sock", "--otlp", backend.url]
-        with running(stackprof, *command, "--otlp-interval", "0.1") as exporter:
+        with running(stackprof, *command, "--otlp-interval", "0.1", "--dialect", "b") as exporter:
             with server.accept()[0] as connection:
                 connection.sendall(eventlog.header() + b"".join(events))
                 wait_until(lambda: backend.accepted)

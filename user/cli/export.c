@@ -40,6 +40,7 @@ static int send_inputs(struct reading *reading, struct otlp_request *otlp, struc
 	if (!exporter)
 		return -1;
 	reading->playback.is_live = options.is_live;
+	reading->playback.options.tells_forgetting = true;
 
 	int result = reading_run(reading, inputs.words, inputs.count,
 				 tee_create(&counter.sink, exporter));

@@ -244,7 +244,10 @@ int reading_run(struct reading *reading, char *const *locations, size_t count, s
 	CLEANUP(path_list_free) path_list paths = { 0 };
 	struct playback *playback = &reading->playback;
 	struct emptiness_guard guard = {
-		.sink = { .sample = guard_sample, .end = guard_end, .destroy = sink_leave },
+		.sink = { .sample = guard_sample,
+			  .forget = sink_keep_nothing,
+			  .end = guard_end,
+			  .destroy = sink_leave },
 		.reading = reading,
 	};
 	AUTO_SINK struct sink *chain =

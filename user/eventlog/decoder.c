@@ -41,6 +41,20 @@ void decoder_deinit(struct decoder *decoder)
 	vec_free(&decoder->long_string);
 }
 
+void decoder_forget(struct decoder *decoder)
+{
+	struct decoder old = *decoder;
+
+	decoder_deinit(decoder);
+	decoder_init(decoder, old.catalog, old.dictionary.ipe_source);
+	decoder->info = (struct stream_info){ old.info.kind, old.info.period_ns, old.info.start_ns,
+					      old.info.pid, .host = "" };
+	decoder->dictionary.is_ours = decoder->tells_forgetting = true;
+	decoder->latest_time = old.latest_time;
+	decoder->malformed = old.malformed;
+	decoder_begin(decoder, old.dialect, false);
+}
+
 static void note_clock(struct decoder *decoder, struct cursor payload, uint64_t time)
 {
 	cursor_be32(&payload);

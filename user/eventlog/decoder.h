@@ -15,6 +15,7 @@ enum read_step {
 	READ_BEGIN,
 	READ_SAMPLE,
 	READ_LOSS,
+	READ_FORGET, /* Only if asked for. Nothing defined so far will be used again. */
 	READ_END,
 };
 
@@ -36,6 +37,7 @@ struct decoder {
 	enum dialect dialect;
 	bool has_clock;
 	bool has_end;
+	bool tells_forgetting;
 	uint64_t tick_ns;
 	uint64_t latest_time;
 	uint64_t malformed;
@@ -60,6 +62,9 @@ struct decoder {
 
 void decoder_init(struct decoder *decoder, struct catalog *catalog, struct ipe_source *ipe_source);
 void decoder_deinit(struct decoder *decoder);
+
+/* After READ_FORGET and a reset of the catalog. The info's strings go with it. */
+void decoder_forget(struct decoder *decoder);
 
 /* Takes in an event that needs no order. */
 void decoder_note(struct decoder *decoder, const struct event *event);

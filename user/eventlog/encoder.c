@@ -50,6 +50,7 @@ void eventlog_encoder_forget(struct eventlog_encoder *encoder)
 	vec_free(&encoder->frame_names);
 	intmap_free(&encoder->processes);
 	intmap_free(&encoder->threads);
+	encoder->has_forgotten = true;
 }
 
 static void advance_clock(struct eventlog_encoder *encoder, uint64_t time_ns)
@@ -362,12 +363,6 @@ static uint32_t ensure_process(struct eventlog_encoder *encoder, process_id id)
 /* Most samples need no carrier: a reader remembers each thread's process and name. */
 static void describe_sample(struct eventlog_encoder *encoder, const struct sample *sample)
 {
-	/* Threads come and go without the catalog growing. To describe one again does no harm. */
-	if (encoder->threads.count >= MOST_KNOWN_THREADS) {
-		intmap_free(&encoder->threads);
-		intmap_free(&encoder->processes);
-	}
-
 	byte_vec *out = encoder->out;
 	uint32_t pid = ensure_process(encoder, sample->process);
 	uint64_t identity = (uint64_t)pid << 32 | (sample->thread_name + 1);
@@ -423,6 +418,12 @@ void eventlog_encode_sample(struct eventlog_encoder *encoder, const struct sampl
 	uint32_t top = sample->depth;
 
 	advance_clock(encoder, sample->time_ns);
+	/* Threads come and go without the catalog growing. */
+	if (encoder->threads.count >= MOST_KNOWN_THREADS)
+		eventlog_encoder_forget(encoder);
+	if (encoder->has_forgotten)
+		close_carrier(encoder->out, open_carrier(encoder, "forget"));
+	encoder->has_forgotten = false;
 	for (uint32_t i = 0; i < sample->depth; i++)
 		ensure_frame(encoder, sample->frames[i]);
 	describe_sample(encoder, sample);

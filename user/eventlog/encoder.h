@@ -23,6 +23,7 @@ struct eventlog_encoder {
 	size_t block_offset;
 	uint64_t samples;
 	uint64_t lost;
+	bool has_forgotten; /* And the reader is yet to be told. */
 
 	idmap strings;		 /* 1 if defined. */
 	idmap modules;		 /* 1 if defined. */

@@ -113,7 +113,7 @@ static int advance(struct player *player, struct track *track)
 		track->time_ns = eventlog_reader_sample(track->reader)->time_ns;
 	else if (track->step == READ_LOSS)
 		track->time_ns = eventlog_reader_loss(track->reader)->time_ns;
-	else
+	else if (track->step != READ_FORGET)
 		track->time_ns = UINT64_MAX;
 	if (track->step == READ_END) {
 		track->findings = eventlog_reader_findings(track->reader);
@@ -198,10 +198,22 @@ static int reopen_track(struct player *player, struct track *track)
 	return 0;
 }
 
+static int forget(struct player *player, struct track *track)
+{
+	if (sink_forget(player->sink))
+		return -1;
+	catalog_deinit(player->catalog);
+	catalog_init(player->catalog);
+	eventlog_reader_forget(track->reader);
+	return 0;
+}
+
 static int deliver(struct player *player, struct track *track)
 {
 	if (track->step == READ_BEGIN)
 		return track->reader ? 0 : reopen_track(player, track);
+	if (track->step == READ_FORGET)
+		return forget(player, track);
 	if (track->step == READ_LOSS)
 		return sink_loss(player->sink, eventlog_reader_loss(track->reader));
 
@@ -267,6 +279,9 @@ int playback_run(struct playback *playback, struct catalog *catalog, struct sink
 	struct player player = {
 		.playback = playback, .catalog = catalog, .sink = sink, .ticked_ns = monotonic_ns()
 	};
+
+	playback->options.tells_forgetting &= playback->count == 1 && sink->forget;
+
 	int result = play(&player);
 
 	vec_for_each(track, &player.tracks)

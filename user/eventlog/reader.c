@@ -90,6 +90,11 @@ void eventlog_reader_release(struct eventlog_reader *reader)
 	reader->newest_at_release = reader->newest_time;
 }
 
+void eventlog_reader_forget(struct eventlog_reader *reader)
+{
+	decoder_forget(&reader->decoder);
+}
+
 static struct cursor untaken(const struct eventlog_reader *reader)
 {
 	return cursor_from(cursor_over(reader->input.items, reader->input.count), reader->taken);
@@ -130,6 +135,7 @@ static enum read_step begin(struct eventlog_reader *reader)
 			"cannot tell which end of its stacks is the root; give --dialect a if "
 			"ghc-stack-profiler 0.1 or 0.2 wrote it, or --dialect b for 0.3 and later");
 	decoder_begin(decoder, dialect ? dialect : DIALECT_B, reads_cost_centres);
+	decoder->tells_forgetting = reader->options.tells_forgetting && !reader->backlog;
 	reader->has_begun = true;
 	return READ_BEGIN;
 }

@@ -19,6 +19,8 @@ struct reader_options {
 	enum dialect dialect; /* For a log that does not prove its own. */
 	enum sample_source samples;
 	struct ipe_source *ipe_source;
+	/* Yield READ_FORGET. This keeps an endless log of ours bounded, if it is the only input. */
+	bool tells_forgetting;
 };
 
 /* What the user should hear about a log once it has been read. */
@@ -52,6 +54,9 @@ void eventlog_reader_end_input(struct eventlog_reader *reader);
  * previous call. A definition that is later than that leaves its frame undefined.
  */
 void eventlog_reader_release(struct eventlog_reader *reader);
+
+/* After READ_FORGET and a reset of the catalog. */
+void eventlog_reader_forget(struct eventlog_reader *reader);
 
 /* READ_BEGIN comes once, before any sample. Nothing may follow READ_END or READ_FAILED. */
 enum read_step eventlog_reader_next(struct eventlog_reader *reader);

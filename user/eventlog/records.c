@@ -127,6 +127,8 @@ enum read_step decoder_read_record(struct decoder *decoder, struct cursor record
 		return read_loss(decoder, record, time);
 	else if (carrier_take_kind(&record, "stream"))
 		return read_stream(decoder, record) ? READ_FAILED : READ_NOTHING;
+	else if (carrier_take_kind(&record, "forget") && decoder->tells_forgetting)
+		return READ_FORGET;
 	else if (carrier_take_kind(&record, "end"))
 		decoder->has_end = true;
 	return READ_NOTHING;

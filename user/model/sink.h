@@ -119,6 +119,12 @@ static inline void sink_destroy_at(struct sink **sink)
 
 #define AUTO_SINK CLEANUP(sink_destroy_at)
 
+/* The `forget` of a sink that keeps no ids. */
+static inline int sink_keep_nothing(struct sink *sink)
+{
+	return 0;
+}
+
 /* The `destroy` of a sink that is part of something else. */
 static inline void sink_leave(struct sink *sink)
 {

@@ -108,6 +108,7 @@ void counter_init(struct counter *counter, const struct catalog *catalog)
 		.begin = counter_begin,
 		.sample = counter_sample,
 		.loss = counter_loss,
+		.forget = sink_keep_nothing,
 		.destroy = sink_leave,
 	};
 }
