@@ -74,7 +74,7 @@ def test_names_files_and_lines(profiler, python):
     leaves = [each[-1] for each in lines]
     assert leaves.count(LINES["body"]) > len(leaves) / 2
     assert leaves.count(LINES["body"]) + leaves.count(LINES["loop"]) > len(leaves) * 0.9
-    assert not any("_PyEval_EvalFrameDefault" in sample.names for sample in recording.samples)
+    assert not any("_PyEval_EvalFrame" in name for sample in samples for name in sample.names)
 
 
 def test_frames_lie_between_those_of_c(profiler, python, library):
@@ -90,6 +90,14 @@ def test_frames_lie_between_those_of_c(profiler, python, library):
         lambda s: s.has_in_order(*order, "churn") and functions(s) == ["<module>", "through_c"],
         at_least=5,
     )
+
+
+def test_generated_code_never_reorders_frames(profiler, python):
+    """Builds of 3.13 and later may have a compiler, whose code keeps no frame pointer."""
+    with announced("env", "PYTHON_JIT=1", python, SNAKE, "nested") as process:
+        samples = profiler.watch(process.pid, 0.1).within("sum_squares")
+    assert_nearly_all(samples, lambda sample: functions(sample) == [*NESTED, "sum_squares"])
+    assert_nearly_all(samples, lambda s: not s.has_in_order("sum_squares", "slot_tp_init"))
 
 
 def test_generators(profiler, python):

@@ -155,7 +155,7 @@ static void add_evaluator(struct inspection *inspection, const struct elf_symbol
 	vec_free(&references);
 }
 
-static bool only_passes_calls_on(const char *name)
+bool python_only_passes_calls_on(const char *name)
 {
 	static const char *const beginnings[] = {
 		"PyEval_Eval",	       "PyEval_Vector",		 "PyFunction_Vectorcall",
@@ -188,7 +188,7 @@ static void add_callers(struct inspection *inspection, const char *evaluator)
 			continue;
 		if (starts_with(symbol.name, evaluator))
 			add_range(inspection, symbol.address, symbol.size, PYTHON_EVALUATOR);
-		else if (only_passes_calls_on(symbol.name))
+		else if (python_only_passes_calls_on(symbol.name))
 			add_range(inspection, symbol.address, symbol.size, PYTHON_CALLER);
 	}
 }

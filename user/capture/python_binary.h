@@ -24,3 +24,4 @@ struct python_binary {
 struct python_binary *python_binary_create(struct unwind_table *table, const char **note);
 
 enum python_role python_binary_role(const struct python_binary *python, uint64_t address);
+bool python_only_passes_calls_on(const char *name);

@@ -52,6 +52,8 @@ struct runtime {
 	/* Whether a command may well use it. `image` is NULL for a script, whose first line is
 	 * given. */
 	bool (*is_likely)(const char *path, const struct image *image, const char *first_line);
+	/* NULL, or whether a function is hidden where it is inlined. The naming thread calls it. */
+	bool (*hides_inlined)(const char *name);
 	/* Fills in `words`. NULL if the kernel's side needs no settings. */
 	void (*configure)(const struct binary *binary, struct runtime_settings *settings);
 	/* `*state` is NULL at first, and is kept for the whole recording. */

@@ -169,6 +169,17 @@ static size_t count_evaluators(const struct splice *splice)
 	return count;
 }
 
+/* Unwinding generated code by frame pointers that it does not keep can skip an evaluator. */
+static void cut_after_generated_code(struct splice *splice)
+{
+	for (size_t i = 0; i < splice->native_count; i++) {
+		if (splice->native[i].kind == RAW_GENERATED) {
+			splice->native_count = i + 1;
+			splice->sample->status = WALK_BAD_FRAME;
+		}
+	}
+}
+
 static size_t count_groups(const struct python_state *state)
 {
 	size_t count = 0;
@@ -182,11 +193,15 @@ static void splice_python(void **pointer, struct splice *splice)
 {
 	struct python_state *state = *pointer = *pointer ?: xcalloc(1, sizeof(*state));
 	enum walk_status *status = &splice->sample->status;
-	size_t evaluators = count_evaluators(splice);
 
 	take_parts(state, splice);
 
 	size_t groups = count_groups(state);
+
+	if (*status == WALK_WHOLE && groups > count_evaluators(splice))
+		cut_after_generated_code(splice);
+
+	size_t evaluators = count_evaluators(splice);
 	enum walk_status python_status =
 		splice->parts.count ? splice->runtime_status : WALK_IN_RUNTIME;
 	/* The innermost evaluator has no frame yet, or none any more. */
@@ -224,6 +239,7 @@ const struct runtime python_runtime = {
 	.kind = RUNTIME_PYTHON,
 	.recognise = recognise,
 	.is_likely = is_likely,
+	.hides_inlined = python_only_passes_calls_on,
 	.configure = configure,
 	.splice = splice_python,
 	.destroy_state = destroy_state,

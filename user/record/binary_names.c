@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "user/base/text.h"
+#include "user/capture/runtime.h"
 
 enum {
 	HASHED_END_SIZE = 4096,
@@ -153,6 +154,13 @@ static frame_id nameless_frame(struct catalog *catalog, const struct raw_frame *
 						  .kind = kind_of(raw, LANGUAGE_NATIVE) });
 }
 
+static bool is_hidden(const struct binary_namer *namer, const struct runtime *runtime,
+		      const char *inlined_name)
+{
+	return runtime && runtime->hides_inlined && !namer->naming->shows_interpreter &&
+	       runtime->hides_inlined(inlined_name);
+}
+
 static uint64_t name_address(struct binary_namer *namer, const struct raw_frame *raw)
 {
 	struct catalog *catalog = namer->naming->catalog;
@@ -164,6 +172,9 @@ static uint64_t name_address(struct binary_namer *namer, const struct raw_frame 
 	if (!count)
 		return (uint64_t)nameless_frame(catalog, raw) << 32 | 1;
 	for (size_t i = 0; i < count; i++) {
+		if (i + 1 < count && is_hidden(namer, raw->binary->runtime, found[i].name))
+			continue;
+
 		struct frame frame = {
 			.address = raw->address,
 			.name = catalog_add_string(catalog, found[i].name),
@@ -177,6 +188,7 @@ static uint64_t name_address(struct binary_namer *namer, const struct raw_frame 
 
 		vec_push(&names->chains, catalog_add_frame(catalog, &frame));
 	}
+	count = names->chains.count - first;
 	if (count == 1)
 		first = names->chains.items[--names->chains.count];
 	return first << 32 | count;

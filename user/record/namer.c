@@ -238,7 +238,8 @@ struct namer *namer_start(const struct namer_options *options)
 	struct symbolizer_options symbols = { options->debug_dirs, take_note, should_hurry, namer };
 
 	namer->options = *options;
-	namer->naming = (struct naming){ options->catalog, options->findings, .generation = 1 };
+	namer->naming = (struct naming){ options->catalog, options->findings,
+					 options->shows_interpreter, .generation = 1 };
 	namer->kernel =
 		(struct kernel_namer){ .naming = &namer->naming, .sampler = options->sampler };
 	binary_namer_init(&namer->binaries, &namer->naming, &symbols);

@@ -13,6 +13,7 @@ struct namer_options {
 	struct sink *sink; /* It has begun. */
 	struct findings *findings;
 	const char *const *debug_dirs;
+	bool shows_interpreter;
 	size_t names_budget;
 	size_t catalog_budget;
 	const struct memory_limit *memory;

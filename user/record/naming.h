@@ -9,6 +9,7 @@ typedef VEC(frame_id) frame_list;
 struct naming {
 	struct catalog *catalog;
 	struct findings *findings;
+	bool shows_interpreter;
 	uint64_t batch; /* Counts up. Whatever may have changed outside is checked once in each. */
 	uint64_t generation; /* Counts resets of the catalog, each of which voids all cached ids. */
 };

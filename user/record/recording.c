@@ -169,6 +169,7 @@ static int start_naming(struct session *session, struct catalog *catalog, struct
 		.sink = sink,
 		.findings = &recording->findings,
 		.debug_dirs = recording->options.debug_dirs,
+		.shows_interpreter = recording->options.interpreter_frames,
 		.names_budget = share(recording, NAMES_SHARE),
 		.catalog_budget = share(recording, CATALOG_SHARE),
 		.memory = &session->memory,
