@@ -37,7 +37,7 @@ UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
 TEST_TOOLS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/tools/*.c))
 FUZZERS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/fuzz/fuzz_*.c))
 
-.PHONY: all unit-tests test-tools install clean
+.PHONY: all unit-tests test-tools install deb clean
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -84,6 +84,11 @@ install: $(PROGRAM)
 		$(DESTDIR)$(PREFIX)/share/bash-completion/completions/stackprof-bpf
 	install -D -m 644 scripts/completion/_stackprof-bpf \
 		$(DESTDIR)$(PREFIX)/share/zsh/site-functions/_stackprof-bpf
+
+deb: $(PROGRAM)
+	$(RM) -r $(BUILD)/deb
+	$(MAKE) install DESTDIR=$(BUILD)/deb/root PREFIX=/usr
+	scripts/deploy/make-deb $(BUILD) $(VERSION)
 
 clean:
 	$(RM) -r $(BUILD)

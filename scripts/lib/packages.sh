@@ -11,13 +11,15 @@ library_packages=(
 
 build_packages=(make gcc libc6-dev clang 'bpftool|linux-tools-generic' "${library_packages[@]}")
 
+deb_packages=(dpkg-dev)
+
 test_packages=(
 	libcmocka-dev python3 python3-dev python3-pytest
 	g++ ld.gold:binutils-gold lld mold llvm musl-tools dwz debuginfod libc6-dbg
 	redis-server redis-tools xz-utils perl openssl
 	ghc ghc-prof libghc-ghc-events-dev shellcheck pandoc
 	strace time tmux zsh zstd man-db chromium chromium-driver python3-selenium netbase
-	python3-pip python3-grpcio python3-yaml systemd dpkg-dev git
+	python3-pip python3-grpcio python3-yaml systemd "${deb_packages[@]}"
 	go:golang-go rustc:rustc node:nodejs javac:default-jdk-headless npm:npm
 )
 
