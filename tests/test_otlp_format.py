@@ -58,6 +58,11 @@ def test_hostile_names_stay_text(convert, hostile_log):
     assert [event.attributes["thread.name"] for event in events] == valid
 
 
+def test_no_function_is_nameless(convert, tmp_path):
+    (event,) = convert(Recording().add(["main", ""]).save(tmp_path / "one.eventlog"))
+    assert event.names == ["[no name]", "main"]
+
+
 def test_waits_are_time_and_never_cpu_samples(convert, tmp_path):
     recording = Recording(kind="offcpu", period_ns=0)
     recording.add("main;read", 2, weight=700).add("main;read", weight=5_000_000_000)

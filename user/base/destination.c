@@ -132,7 +132,7 @@ int destination_make_directory(const char *path)
 	struct invoker owner = invoking_user();
 	struct destination place;
 
-	if (!faccessat(AT_FDCWD, path, F_OK, AT_SYMLINK_NOFOLLOW))
+	if (!fstatat(AT_FDCWD, path, &(struct stat){ 0 }, AT_SYMLINK_NOFOLLOW))
 		return 0;
 	if (destination_find(path, &place))
 		return -1;

@@ -47,8 +47,7 @@ static int send_inputs(struct reading *reading, struct otlp_request *otlp, struc
 	AUTO_FREE char *failure = result ? xstrdup(error_message()) : NULL;
 
 	if (otlp_sender_finish(otlp->sender, &totals))
-		return failure ? fail("%s; the rest was not read: %s", error_message(), failure)
-			       : -1;
+		return failure ? fail("%s; %s", error_message(), failure) : -1;
 	if (totals.accepted)
 		tell_user("%s: %" PRIu64 " samples accepted", otlp->endpoint.name, totals.accepted);
 	if (counter.totals.lost)

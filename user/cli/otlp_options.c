@@ -99,7 +99,7 @@ static int parse_timeout(const char *text, void *field)
 static int parse_readable_file(const char *text, void *field)
 {
 	/* People paste the key itself here, so the value is not quoted. */
-	if (access(text, R_OK))
+	if (eaccess(text, R_OK))
 		return fail_errno("it must name a PEM file, and that cannot be read");
 	*(char **)field = xstrdup(text);
 	return 0;

@@ -156,7 +156,10 @@ static void put_line(struct otlp_dictionary *dictionary, const struct frame *fra
 {
 	byte_vec *inner = &dictionary->inner;
 
-	protobuf_number(inner, FUNCTION_NAME, add_name(dictionary, frame->name));
+	/* A function must have a name, and a GHC program may annotate a stack with empty text. */
+	protobuf_number(inner, FUNCTION_NAME,
+			frame->name ? add_name(dictionary, frame->name)
+				    : otlp_add_string(dictionary, "[no name]"));
 	protobuf_number(inner, FUNCTION_FILE, add_name(dictionary, frame->file));
 
 	uint32_t function = add_entry(dictionary, TABLE_FUNCTIONS, inner);

@@ -268,7 +268,7 @@ int otlp_sender_add(struct otlp_sender *sender, const byte_vec *message,
 	if (!sender->options.is_live)
 		wait_for_size(sender, limit);
 	pthread_mutex_unlock(&sender->lock);
-	return sender->is_stopped ? fail("the export was given up") : 0;
+	return sender->is_stopped ? fail("the rest of the input was not read") : 0;
 }
 
 static int explain(const struct otlp_sender *sender)

@@ -189,7 +189,9 @@ static struct otlp_verdict judge_failure(const struct otlp_transport *transport,
 		outcome = OTLP_RETRY;
 		break;
 	case CURLE_HTTP2:
-		advice = "; check that the port is for gRPC, and whether it wants TLS";
+	case CURLE_SEND_ERROR:
+	case CURLE_RECV_ERROR:
+		advice = "; if it stays so, check whether the port is for gRPC, and wants TLS";
 		outcome = OTLP_RETRY;
 		break;
 	default:

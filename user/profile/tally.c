@@ -229,8 +229,8 @@ static int tally_flush(struct sink *sink)
 
 	size_t count = 0;
 	AUTO_FREE const struct tally_row **sorted = tally_sorted(tally, ORDER_SELF, &count);
-	AUTO_FREE struct tally_row *old_rows = tally->rows.items;
-	CLEANUP(interner_free) struct interner old_names = tally->names;
+	struct tally_row *old_rows = tally->rows.items;
+	struct interner old_names = tally->names;
 
 	memset(&tally->rows, 0, sizeof(tally->rows));
 	tally->names = (struct interner){ 0 };
@@ -240,6 +240,8 @@ static int tally_flush(struct sink *sink)
 		tally->rows.items[row].self = sorted[i]->self;
 		tally->rows.items[row].total = sorted[i]->total;
 	}
+	free(old_rows);
+	interner_free(&old_names);
 	return 0;
 }
 

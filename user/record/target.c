@@ -28,7 +28,7 @@ static int add_process(struct target *target, uint32_t id)
 
 	if (!procfs_status(id, &status))
 		return fail("there is no process %u; find its PID with ps or pgrep", id);
-	if (access(task_path(id, "ns/pid").text, F_OK) && errno == EACCES)
+	if (eaccess(task_path(id, "ns/pid").text, F_OK) && errno == EACCES)
 		return fail("process %u is closed to us; run as root, or grant CAP_SYS_PTRACE", id);
 	if (watch_process(target, status.pid))
 		return -1;
