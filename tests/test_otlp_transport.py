@@ -225,6 +225,27 @@ def test_a_ghc_programs_socket_is_exported_as_it_runs(stackprof, tmp_path):
     assert [(e.names[0].split(":")[1], e.attributes["thread"]) for e in events] == [("fib", 5)] * 3
 
 
+def test_a_full_queue_drops_the_oldest_and_counts_them(stackprof, tmp_path):
+    recording = eventlog.Recording()
+    for number in range(500):
+        recording.add([f"{number:060000}"])
+    with socket.socket(socket.AF_UNIX) as server, HttpBackend() as backend:
+        backend.usual = Reply(503)
+        server.bind(str(tmp_path / "live.sock"))
+        server.listen()
+        command = ["export", f"unix:{tmp_path}/live.sock", "--otlp", backend.url, "--otlp-wait", 90]
+        options = {"env": variables(COMPRESSION="none"), "stderr": subprocess.PIPE, "text": True}
+        with running(stackprof, *command, **options) as exporter, server.accept()[0] as connection:
+            connection.sendall(recording.to_bytes())
+            backend.usual = backend.success
+            connection.close()
+            told = exporter.communicate(timeout=120)[1]
+    numbers = [int(event.names[0][-3:]) for event in otlp.decode(*backend.accepted)]
+    assert numbers[-100:] == list(range(400, 500))
+    assert f"{len(numbers)} samples accepted, {500 - len(numbers)} dropped unsent" in told
+    assert exporter.returncode == 1
+
+
 def test_an_outage_stalls_nothing_and_sigterm_flushes(profiler, program):
     with running(program("spin")) as spin, HttpBackend() as backend:
         backend.usual = Reply(503)

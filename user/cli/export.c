@@ -50,6 +50,8 @@ static int send_inputs(struct reading *reading, struct otlp_request *otlp, struc
 		return failure ? fail("%s; %s", error_message(), failure) : -1;
 	if (totals.accepted)
 		tell_user("%s: %" PRIu64 " samples accepted", otlp->endpoint.name, totals.accepted);
+	if (totals.accepted && !counter.totals.start_ns)
+		tell_user("the log has no wall clock, so its samples are dated 1970");
 	if (counter.totals.lost)
 		tell_user("%" PRIu64 " more had been lost in recording", counter.totals.lost);
 	return failure ? fail("%s", failure) : 0;

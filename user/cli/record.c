@@ -7,7 +7,7 @@
 
 enum {
 	HOTTEST_FUNCTIONS = 10,
-	MEMORY_PER_TALLY_ROW = 8 << 10, /* Which leaves the summary a fiftieth of the whole. */
+	MOST_SUMMARY_ROWS = 8192,
 };
 
 static void print_summary(struct recording *recording, const struct tally *tally)
@@ -39,7 +39,7 @@ static int record_to_output(struct recording *recording, struct outlets *outlets
 
 	catalog_init(&catalog);
 	tally_init(&tally, &catalog, BY_FUNCTION);
-	tally.most_rows = recording->options.max_memory / MEMORY_PER_TALLY_ROW;
+	tally.most_rows = MOST_SUMMARY_ROWS;
 
 	struct sink *output = outlets_open(outlets, recording, &catalog, tally_sink(&tally));
 	struct sink *sink = output ? filter_create(filter, &catalog, output) : NULL;

@@ -116,10 +116,25 @@ static void delete_unless_open(int directory, const char *name)
 		unlinkat(directory, name, 0);
 }
 
+/* As for writing, a link that another user planted is not followed. */
+static DIR *open_directory(const struct series *series)
+{
+	AUTO_FREE char *inside = xasprintf("%s/.%s.part", series->directory, series->stem);
+	struct destination place;
+
+	if (destination_find(inside, &place))
+		return NULL;
+
+	AUTO_CLOSE int found = place.directory;
+	int fd = openat(found, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	return fd < 0 ? NULL : fdopendir(fd);
+}
+
 void series_prune(const struct series *series, const struct retention *retention)
 {
 	bool has_limit = retention->files || retention->bytes || retention->age_ns;
-	DIR *directory = has_limit ? opendir(series->directory) : NULL;
+	DIR *directory = has_limit ? open_directory(series) : NULL;
 	VEC(struct member) members = { 0 };
 	uint64_t now_ns = clock_ns(CLOCK_REALTIME);
 	uint64_t bytes = 0;

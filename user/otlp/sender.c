@@ -41,6 +41,7 @@ struct otlp_sender {
 	uint64_t retry_ns;
 	uint64_t earliest_retry_ns; /* As the server asked. */
 	uint64_t next_warning_ns;
+	uint64_t told_drops;
 	bool has_warned_of_outage;
 };
 
@@ -139,9 +140,14 @@ static char *conclude(struct otlp_sender *sender, struct request *request,
 	} else if (!verdict->message && sender->has_warned_of_outage) {
 		put_string(&line, "sending again");
 		sender->has_warned_of_outage = false;
+	} else if (sender->totals.dropped > sender->told_drops &&
+		   now_ns >= sender->next_warning_ns) {
+		put_string(&line, "it is too slow");
+		sender->next_warning_ns = now_ns + WARNING_INTERVAL_NS;
 	} else {
 		return NULL;
 	}
+	sender->told_drops = sender->totals.dropped;
 	if (sender->totals.dropped)
 		put_format(&line, "; %" PRIu64 " samples dropped so far", sender->totals.dropped);
 	return xstrdup(buffer_string(&line));
@@ -288,7 +294,7 @@ static int explain(const struct otlp_sender *sender)
 		return 0;
 	return fail("%s: %" PRIu64 " samples accepted%s: %s", sender->options.endpoint->name,
 		    totals->accepted, buffer_string(&text),
-		    sender->cause ? sender->cause : "no answer in time; raise --otlp-wait");
+		    sender->cause ? sender->cause : "it did not answer in time");
 }
 
 int otlp_sender_finish(struct otlp_sender *sender, struct otlp_totals *ret)

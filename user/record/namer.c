@@ -6,6 +6,12 @@
 
 #define RUNNABLE_FRAME_NAME "[waiting for a CPU]"
 
+/* A catalog that is mostly of what has gone is reset long before it has used up its share. */
+enum {
+	MOST_GARBAGE = 16384,
+	BINARY_GARBAGE = 16, /* A process counts as one. */
+};
+
 struct namer {
 	struct namer_options options;
 	struct naming naming;
@@ -14,6 +20,7 @@ struct namer {
 	frame_list frames;
 	char last_comm[COMM_SIZE];
 	string_id last_comm_id;
+	size_t garbage;
 	pthread_t thread;
 	char *_Atomic failure;
 };
@@ -163,10 +170,12 @@ static void handle(struct namer *namer, const struct message *message)
 		break;
 	case MESSAGE_RETIRE_BINARY:
 		binary_namer_drop(&namer->binaries, message->binary);
+		namer->garbage += BINARY_GARBAGE;
 		message->binary->is_released = true;
 		break;
 	case MESSAGE_RETIRE_ORIGIN:
 		origin_retire(&namer->naming, message->origin);
+		namer->garbage++;
 		break;
 	}
 }
@@ -192,7 +201,8 @@ static int flush(struct namer *namer)
 	trim_names(namer);
 	if (sink_flush(sink))
 		return -1;
-	if (!sink->forget || catalog_memory(catalog) <= namer->options.catalog_budget)
+	if (!sink->forget || (catalog_memory(catalog) <= namer->options.catalog_budget &&
+			      namer->garbage <= MOST_GARBAGE))
 		return 0;
 	if (sink->forget(sink))
 		return -1;
@@ -200,6 +210,7 @@ static int flush(struct namer *namer)
 	catalog_init(catalog);
 	namer->naming.generation++;
 	namer->last_comm_id = 0;
+	namer->garbage = 0;
 	return 0;
 }
 

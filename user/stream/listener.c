@@ -1,6 +1,7 @@
 #include "user/stream/listener.h"
 
 #include <fcntl.h>
+#include <netinet/tcp.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -9,6 +10,10 @@
 #include "user/base/memory.h"
 
 #define SOCKET_TYPE (SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK)
+
+enum {
+	KEEPALIVE_SECONDS = 60
+};
 
 /* A socket that nobody listens on is what a kill leaves behind. */
 static int remove_stale_socket(const struct destination *place, const struct sockaddr_un *address)
@@ -125,8 +130,14 @@ int listener_accept(const struct listener *listener)
 	AUTO_CLOSE int fd = accept4(listener->fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
 	struct ucred peer;
 
-	if (fd < 0 || !listener->inode)
+	if (fd < 0)
+		return -1;
+	if (!listener->inode) {
+		/* While nothing is sent, only this shows that a client has gone. */
+		setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &(int){ 1 }, sizeof(int));
+		setsockopt(fd, IPPROTO_TCP, TCP_KEEPIDLE, &(int){ KEEPALIVE_SECONDS }, sizeof(int));
 		return take_fd(&fd);
+	}
 	if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof(peer) }) ||
 	    !is_trusted_user(peer.uid))
 		return -1;
