@@ -70,7 +70,9 @@ def test_the_capabilities_and_options_suffice(cli, profiler, program, source):
 
 def test_the_package_records_outside_the_checkout(profiler, build_directory, program, tmp_path):
     require("dpkg-shlibdeps")
-    made = run("make", "-s", "-C", REPOSITORY, f"BUILD={build_directory.relative_to(REPOSITORY)}", "deb")
+    made = run(
+        "make", "-s", "-C", REPOSITORY, f"BUILD={build_directory.relative_to(REPOSITORY)}", "deb"
+    )
     package = re.search(r"in '(.*\.deb)'", made).group(1)
     listing = run("dpkg-deb", "--contents", package)
     assert re.search(r"-rw------- root/root .*/etc/default/stackprof-bpf\n", listing)

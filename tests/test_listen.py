@@ -73,16 +73,18 @@ def test_late_clients_get_logs_that_stand_alone(cli, profiler, spin, tmp_path):
     assert not path.exists()
 
 
-def test_a_slow_client_loses_whole_samples_and_is_told(cli, profiler, program, tmp_path):
+def test_a_slow_client_loses_whole_samples_and_is_told(cli, profiler, tmp_path):
     path = tmp_path / "live.sock"
     source = "def down(n):\n while not n: pass\n down(n - 1)\ndown(900)"
     options = ["-F", 99, "--max-memory", "128M", "--listen", f"unix:{path}"]
-    with running(sys.executable, "-c", source) as deep:
-        with profiler.attached("-p", deep.pid, *options) as recording:
-            slow, fast = Client(path, reads=False), Client(path)
-            wait_until(lambda: len(fast.bytes) > 5 << 20, seconds=120)
-            slow.thread.start()
-            wait_until(lambda: b"why=client-slow" in slow.bytes)
+    with (
+        running(sys.executable, "-c", source) as deep,
+        profiler.attached("-p", deep.pid, *options) as recording,
+    ):
+        slow, fast = Client(path, reads=False), Client(path)
+        wait_until(lambda: len(fast.bytes) > 5 << 20, seconds=120)
+        slow.thread.start()
+        wait_until(lambda: b"why=client-slow" in slow.bytes)
 
     def counts(log):
         summary = cli.run("report", "-", input=log)

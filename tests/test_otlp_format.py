@@ -98,7 +98,10 @@ def test_cost_centres_have_a_type_of_their_own(convert, tmp_path):
         ({"cgroup": "/user.slice/user@1000.service"}, "worker"),
         ({"cgroup": "/system.slice/containerd.service", "container": "c0"}, "worker"),
         ({"exe": "/usr/bin/python3.11", "comm": "backup.py"}, "backup.py"),
-        ({"exe": "/opt/payments-gateway-server", "comm": "payments-gatewa"}, "payments-gateway-server"),
+        (
+            {"exe": "/opt/payments-gateway-server", "comm": "payments-gatewa"},
+            "payments-gateway-server",
+        ),
         ({"exe": "", "comm": "kworker/3:1"}, "kernel"),
     ],
 )

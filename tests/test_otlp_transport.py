@@ -215,12 +215,12 @@ def test_a_ghc_programs_socket_is_exported_as_it_runs(stackprof, tmp_path):
         server.bind(str(tmp_path / "ghc.sock"))
         server.listen()
         command = ["export", f"unix:{tmp_path}/ghc.sock", "--otlp", backend.url]
-        with running(stackprof, *command, "--otlp-interval", "0.1", "--dialect", "b") as exporter:
-            with server.accept()[0] as connection:
-                connection.sendall(eventlog.header() + b"".join(events))
-                wait_until(lambda: backend.accepted)
-                exporter.terminate()
-                assert exporter.wait(60) == 0
+        command += ["--otlp-interval", "0.1", "--dialect", "b"]
+        with running(stackprof, *command) as exporter, server.accept()[0] as connection:
+            connection.sendall(eventlog.header() + b"".join(events))
+            wait_until(lambda: backend.accepted)
+            exporter.terminate()
+            assert exporter.wait(60) == 0
     events = otlp.decode(*backend.accepted)
     assert [(e.names[0].split(":")[1], e.attributes["thread"]) for e in events] == [("fib", 5)] * 3
 
