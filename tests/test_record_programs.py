@@ -138,3 +138,13 @@ def test_the_jvm(profiler, tmp_path):
     assert_nearly_all(
         samples, lambda s: s.is_whole and s.user_frames[-1]["kind"] == "native", 0.98, 100
     )
+
+
+def test_a_jvm_that_writes_its_map_as_it_exits(profiler, tmp_path):
+    require("java", "javac")
+    subprocess.run(["javac", "-d", tmp_path, PROGRAMS / "Hot.java"], check=True)
+    flags = ["+PreserveFramePointer", "+UnlockDiagnosticVMOptions", "+DumpPerfMapAtExit"]
+    command = ["java", *(f"-XX:{flag}" for flag in flags), "-cp", tmp_path, "Hot", "briefly"]
+    samples = profiler.record("--", *command).samples
+    os.unlink(f"/tmp/perf-{samples[-1]['pid']}.map")
+    assert sum(mentions(sample, "Hot.fibonacci") for sample in samples) > len(samples) / 3

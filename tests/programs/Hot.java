@@ -1,4 +1,4 @@
-/** Spins in compiled code until it is killed. */
+/** Spins in compiled code until it is killed or, given an argument, for a while. */
 public class Hot {
     static long sink;
 
@@ -7,7 +7,7 @@ public class Hot {
     }
 
     public static void main(String[] arguments) {
-        for (long round = 0; ; round++) {
+        for (long round = 0; arguments.length == 0 || round < 1500; round++) {
             sink += fibonacci(25);
             if (round == 200) {
                 System.out.println("warm");

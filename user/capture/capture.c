@@ -8,7 +8,8 @@
 #include "user/capture/waiting.h"
 
 enum {
-	SMALLEST_RING = 512 << 10,
+	SMALLEST_RING = 256 << 10,
+USUAL_RING = 512 << 10,
 	LARGEST_RING = 16 << 20,
 	RING_BYTES_PER_HERTZ = 2 << 10, /* Two seconds of stacks that are 120 frames deep. */
 };
@@ -36,12 +37,15 @@ struct capture {
 	uint64_t drained_ns;
 };
 
-static uint32_t ring_size_for(uint32_t frequency)
+static uint32_t ring_size_for(const struct capture_options *options)
 {
-	uint32_t size = SMALLEST_RING;
+	size_t share = options->ring_budget / (size_t)sysconf(_SC_NPROCESSORS_ONLN);
+	uint32_t size = USUAL_RING;
 
-	while (size < LARGEST_RING && size < (uint64_t)frequency * RING_BYTES_PER_HERTZ)
+	while (size < LARGEST_RING && size < (uint64_t)options->frequency * RING_BYTES_PER_HERTZ)
 		size *= 2;
+	while (size > SMALLEST_RING && size > share)
+		size /= 2;
 	return size;
 }
 
@@ -124,7 +128,7 @@ struct capture *capture_start(const struct capture_options *options, struct outb
 	struct sampler *sampler = sampler_load((struct sampler_settings){
 		.target = options->target,
 		.max_depth = options->max_depth,
-		.ring_size = ring_size_for(options->frequency),
+		.ring_size = ring_size_for(options),
 		.period_ns = NS_PER_SECOND / options->frequency,
 		.off_cpu = options->off_cpu,
 		.kernel_frames = options->kernel_frames,

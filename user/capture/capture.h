@@ -17,6 +17,7 @@ struct capture_options {
 	bool kernel_frames;
 	bool interpreter_frames;
 	size_t table_budget;
+size_t ring_budget; /* For all CPUs together. */
 };
 
 /* Sampling has started when this returns. */

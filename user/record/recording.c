@@ -14,7 +14,7 @@
 #include "user/record/namer.h"
 
 /* Each wake-up costs tens of microseconds, which at a low rate is most of the profiler's time. */
-#define FLUSH_INTERVAL_NS (700 * NS_PER_MS)
+#define FLUSH_INTERVAL_NS (850 * NS_PER_MS)
 #define TIDY_INTERVAL_NS (2 * NS_PER_SECOND)
 
 enum {
@@ -26,7 +26,8 @@ enum {
 /* How --max-memory is shared out, in sixteenths. The rest is for rings and processes. */
 enum {
 	NAMES_SHARE = 7,
-	TABLES_SHARE = 3,
+	RINGS_SHARE = 4,
+TABLES_SHARE = 3,
 	CATALOG_SHARE = 1,
 	OUTBOX_SHARE = 2,
 };
@@ -38,6 +39,7 @@ struct session {
 	struct namer *namer;
 	struct memory_limit memory;
 	uint64_t started_ns;
+bool awaits_perf_map;
 };
 
 static atomic_bool should_hurry;
@@ -137,7 +139,8 @@ static int start_capture(struct session *session)
 		.interpreter_frames = recording->options.interpreter_frames,
 		.off_cpu = recording->options.off_cpu,
 		.kernel_frames = !recording->options.no_kernel,
-		.table_budget = share(recording, TABLES_SHARE),
+		.ring_budget = share(recording, RINGS_SHARE),
+.table_budget = share(recording, TABLES_SHARE),
 	};
 
 	session->capture = capture_start(&options, &session->outbox);
@@ -249,7 +252,7 @@ static void drain_until_over(struct session *session)
 			flush_ns = now_ns + FLUSH_INTERVAL_NS;
 		if (is_flush_due && options->shows_progress)
 			show_progress(session, now_ns);
-		outbox_deliver(&session->outbox, is_flush_due);
+		outbox_deliver(&session->outbox, is_flush_due && !session->awaits_perf_map);
 		wake_ns = has_more ? now_ns + NS_PER_MS : flush_ns;
 	}
 	if (options->shows_progress)
@@ -312,11 +315,23 @@ static int record(struct session *session, struct catalog *catalog, struct sink 
 	return 0;
 }
 
+/* Such a JVM names its code only as it exits, so its samples are held back while there is room. */
+static bool writes_perf_map_at_exit(char *const *command)
+{
+	for (; command && *command; command++)
+		if (strstr(*command, "-XX:+DumpPerfMapAtExit"))
+			return true;
+	return false;
+}
+
 int recording_run(struct recording *recording, struct catalog *catalog, struct sink *sink)
 {
 	struct session session = { .recording = recording };
 
 	outbox_init(&session.outbox, share(recording, OUTBOX_SHARE));
+	session.awaits_perf_map = writes_perf_map_at_exit(recording->options.target.command);
+	if (session.awaits_perf_map)
+		session.outbox.waking_size = session.outbox.limit / 2;
 	memory_limit_init(&session.memory, recording->options.max_memory);
 
 	int result = start_capture(&session) ? -1 : record(&session, catalog, sink);
