@@ -306,7 +306,18 @@ struct wait_record {
 	__u64 weights_ns[WAIT_KIND_COUNT];
 };
 
-/* A thread that is not running as an off-CPU recording ends. These come in a list of their own. */
+static inline int wait_has_weight(const struct wait_record *wait)
+{
+	return wait->weights_ns[WAIT_ASLEEP] || wait->weights_ns[WAIT_RUNNABLE];
+}
+
+enum listing_kind {
+	LIST_ONLY,
+	LIST_LONG_WAITS, /* And count them so far. */
+	LIST_LAST_WAITS, /* Count every wait so far, and none from now on. */
+};
+
+/* A thread that is in the middle of a wait. These come in a list of their own. */
 struct waiting_thread {
 	struct sample_record sample;
 	struct wait_record wait;

@@ -57,6 +57,7 @@ struct task_struct {
 	unsigned int __state;
 	unsigned int flags;
 	int on_cpu;
+	__u64 start_time;
 	unsigned long nvcsw;
 	unsigned long nivcsw;
 	struct mm_struct *mm;

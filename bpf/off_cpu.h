@@ -16,12 +16,15 @@ enum {
 	SMALLEST_SHIFT = 14,
 	LARGEST_SHIFT = 32,
 	KEPT_PER_WINDOW = 32,
+	FIRST_PART_NS = 50000000,
+	LATER_PART_NS = 600000000,
 };
 
 struct thread_wait {
 	__u64 since_ns; /* 0 if the thread is running, or is no target. */
 	__u64 woken_ns; /* 0 while it sleeps. */
 	__u32 phases[WAIT_KIND_COUNT];
+	bool was_listed; /* Part of this wait has been counted already. */
 };
 
 struct {
@@ -51,7 +54,8 @@ struct {
 } cpu_waits SEC(".maps");
 
 static __u64 waits_start_ns;
-static __u64 waits_end_ns;
+volatile __u32 listing; /* enum listing_kind; set from user space. */
+volatile __u32 waits_are_over;
 
 static __always_inline struct cpu_waits *this_cpu_waits(void)
 {
@@ -61,8 +65,8 @@ static __always_inline struct cpu_waits *this_cpu_waits(void)
 }
 
 /*
- * A thread that has not been seen to switch has been waiting since the start, unless it is running
- * or is new. Whether it is a target is found out once it is current.
+ * A thread that has not been seen to switch has been waiting since the start, or since it was made,
+ * unless it is running. Whether it is a target is found out once it is current.
  */
 static __always_inline struct thread_wait *wait_of(struct task_struct *task, __u64 now_ns)
 {
@@ -74,7 +78,8 @@ static __always_inline struct thread_wait *wait_of(struct task_struct *task, __u
 		waits_start_ns = now_ns;
 	wait = bpf_task_storage_get(&thread_waits, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
 	if (wait) {
-		wait->since_ns = task->nvcsw + task->nivcsw ? waits_start_ns : 0;
+		wait->since_ns =
+			task->start_time > waits_start_ns ? task->start_time : waits_start_ns;
 		wait->woken_ns = task->__state ? 0 : wait->since_ns;
 		wait->phases[WAIT_ASLEEP] = bpf_get_prandom_u32();
 		wait->phases[WAIT_RUNNABLE] = bpf_get_prandom_u32();
@@ -87,8 +92,10 @@ static __always_inline void split_wait(const struct thread_wait *wait, __u64 sin
 {
 	__u64 woken_ns = wait->woken_ns;
 
-	if (woken_ns < since_ns || woken_ns > now_ns)
+	if (!woken_ns || woken_ns > now_ns)
 		woken_ns = now_ns;
+	if (woken_ns < since_ns)
+		woken_ns = since_ns;
 	record->weights_ns[WAIT_ASLEEP] = woken_ns - since_ns;
 	record->weights_ns[WAIT_RUNNABLE] = now_ns - woken_ns;
 }
@@ -183,7 +190,7 @@ static __always_inline void end_wait(struct cpu_waits *cpu, struct task_struct *
 	for (int kind = 0; kind < WAIT_KIND_COUNT; kind++)
 		weights[kind] = weigh(weights[kind], shift, &wait->phases[kind]);
 
-	struct walk *walk = weights[WAIT_ASLEEP] || weights[WAIT_RUNNABLE] ? this_cpu_walk() : NULL;
+	struct walk *walk = wait_has_weight(&record) ? this_cpu_walk() : NULL;
 
 	if (!walk)
 		return;
@@ -212,7 +219,8 @@ int note_switch(__u64 *arguments)
 	sample_pending_wait(NULL, cpu);
 	if (wait) {
 		wait->woken_ns = is_preempted || !leaving->__state ? now_ns : 0;
-		wait->since_ns = !waits_end_ns && is_target(visible_pid(leaving)) ? now_ns : 0;
+		wait->since_ns = !waits_are_over && is_target(visible_pid(leaving)) ? now_ns : 0;
+		wait->was_listed = false;
 	}
 	if (coming->pid)
 		end_wait(cpu, coming, now_ns);
@@ -254,10 +262,26 @@ struct {
 } waiting_thread SEC(".maps");
 
 /*
- * Ends the recording of waits, and lists each target thread that is not running. A wait goes to
- * this or to the switch that ends it, whichever takes its start. Once the waits have been taken,
- * the list serves to show which threads have not run in between.
+ * A long wait is counted in parts as it goes on. The first comes early, so that the process's files
+ * are opened while it is surely there. A part goes to the listing or to the switch that ends the
+ * wait, whichever takes its start.
  */
+static __always_inline void take_part(struct thread_wait *wait, __u64 now_ns,
+				      struct wait_record *record)
+{
+	__u64 since_ns = wait->since_ns;
+	__u64 least_ns = wait->was_listed ? LATER_PART_NS : FIRST_PART_NS;
+
+	if (!since_ns || since_ns >= now_ns || (!waits_are_over && now_ns - since_ns < least_ns))
+		return;
+	split_wait(wait, since_ns, now_ns, record);
+	if (__sync_val_compare_and_swap(&wait->since_ns, since_ns, waits_are_over ? 0 : now_ns) !=
+	    since_ns)
+		*record = (struct wait_record){ 0 };
+	wait->was_listed = true;
+}
+
+/* Lists each target thread that is not running. Two listings show which have not run in between. */
 SEC("iter/task")
 int list_waiting(struct bpf_iter__task *context)
 {
@@ -265,8 +289,6 @@ int list_waiting(struct bpf_iter__task *context)
 	__u32 zero = 0;
 	struct waiting_thread *thread = bpf_map_lookup_elem(&waiting_thread, &zero);
 
-	if (!waits_end_ns)
-		waits_end_ns = bpf_ktime_get_ns();
 	if (!task || !thread)
 		return 0;
 
@@ -277,17 +299,17 @@ int list_waiting(struct bpf_iter__task *context)
 	    (settings.target != TARGET_ALL && !is_target_pid(pid)))
 		return 0;
 
-	struct thread_wait *wait = wait_of(task, waits_end_ns);
-	__u64 since_ns = wait ? __sync_lock_test_and_set(&wait->since_ns, 0) : 0;
-	long kernel_bytes = settings.kernel_frames ? bpf_get_task_stack(task, thread->kernel,
-									sizeof(thread->kernel), 0)
-						   : 0;
+	__u64 now_ns = bpf_ktime_get_ns();
+	struct thread_wait *wait = wait_of(task, now_ns);
+	long kernel_bytes = 0;
 
 	thread->wait = (struct wait_record){ 0 };
-	if (wait && since_ns && since_ns < waits_end_ns)
-		split_wait(wait, since_ns, waits_end_ns, &thread->wait);
+	if (wait && !is_paused && listing != LIST_ONLY)
+		take_part(wait, now_ns, &thread->wait);
+	if (settings.kernel_frames && wait_has_weight(&thread->wait))
+		kernel_bytes = bpf_get_task_stack(task, thread->kernel, sizeof(thread->kernel), 0);
 	describe_task(&thread->sample, task, pid, kernel_bytes);
-	thread->sample.time_ns = waits_end_ns;
+	thread->sample.time_ns = now_ns;
 	thread->sample.status = user_stack_status(task);
 	thread->identity = identity_of(task, pid);
 	thread->thread_pointer = thread_pointer(task);

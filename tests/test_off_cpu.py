@@ -63,9 +63,9 @@ def hung(program, under=()):
 def assert_hung_throughout(recording):
     length_ns = float(re.search(r"([\d.]+) s off-CPU", recording.stderr).group(1)) * 1e9
     for chain in [("main", "hang"), ("stuck", "take_lock")]:
-        (sample,) = [sample for sample in recording.samples if sample.has_chain(*chain)]
-        assert sample.is_whole and any("futex" in frame["name"] for frame in sample.frames)
-        assert 0.5e9 <= sample["weight_ns"] <= length_ns + 0.2e9
+        parts = [sample for sample in recording.samples if sample.has_chain(*chain)]
+        assert all(s.is_whole and any("futex" in f["name"] for f in s.frames) for s in parts)
+        assert 0.49e9 <= total_ns(parts) <= length_ns + 0.2e9 and len({s["tid"] for s in parts}) == 1
 
 
 def test_a_process_that_is_hung_from_start_to_end(profiler, program):
@@ -93,8 +93,7 @@ def test_a_wait_that_began_earlier_counts_from_the_start(profiler):
             time.sleep(0.3)
             target.communicate(b"x")
             most_ns = time.monotonic_ns() - before_ns
-    longest = max(recording.samples, key=lambda sample: sample["weight_ns"])
-    assert longest.is_whole and 0.3e9 <= longest["weight_ns"] <= most_ns
+    assert 0.3e9 <= total_ns(s for s in recording.samples if s.is_whole) <= most_ns
 
 
 def test_waiting_for_a_cpu_is_told_apart_from_sleep(profiler, program):
@@ -112,3 +111,12 @@ def test_waiting_is_never_added_to_cpu_time(profiler, program, cli):
     waiting, working = sorted(profiler.directory.glob("*.eventlog"))
     assert re.search(r"\d ms off CPU", cli.output("report", waiting))
     assert "cannot merge" in cli.error("report", waiting, working)
+
+
+def test_a_hang_is_in_the_file_while_it_lasts_and_keeps_its_stack_when_killed(profiler, program):
+    with own_cgroup() as cgroup, hung(program, in_cgroup(cgroup)) as target:
+        with profiler.attached("--off-cpu", "--cgroup", cgroup) as recording:
+            wait_until(lambda: b"take_lock" in recording.path.read_bytes())
+            target.kill()
+            target.wait()
+    assert total_ns(s for s in recording.samples if s.is_whole) > 0.95 * total_ns(recording.samples)

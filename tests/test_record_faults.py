@@ -151,3 +151,19 @@ def test_a_command_outlives_a_timed_recording(profiler, tmp_path):
             re.search(r"still running, as process (\d+)", Path(log.name).read_text()).group(1)
         )
         let_run(pid, 0)
+
+
+def test_a_commands_output_stays_out_of_a_recording_on_stdout(profiler, program, cli, tmp_path):
+    result = cli.run("-o", "-", "--", "sh", "-c", f"echo hello; {program('spin')} 0.1")
+    (tmp_path / "x.eventlog").write_bytes(result.stdout)
+    assert "hello" in result.stderr
+    assert_nearly_all(profiler.read(tmp_path / "x.eventlog"), lambda s: "leaf" in s.names, 0.8)
+
+
+def test_a_fifo_without_a_reader_can_be_given_up(profiler, tmp_path):
+    os.mkfifo(tmp_path / "x.eventlog")
+    command = profiler.command(tmp_path / "x.eventlog", ["--", "true"])
+    with running(*command, stderr=subprocess.PIPE) as process:
+        assert b"waiting for a program to read" in process.stderr.readline()
+        process.terminate()
+        assert process.wait(30) == -signal.SIGTERM

@@ -2,18 +2,21 @@
 
 import os
 import shutil
+import signal
 import subprocess
 
 import pytest
 
-from support.cli import require
+from support.cli import require, wait_until
 from support.recording import (
     PROGRAMS,
     SPIN_CHAIN,
     assert_nearly_all,
     assert_whole,
     build,
+    in_cgroup,
     let_run,
+    own_cgroup,
     running,
 )
 
@@ -149,3 +152,33 @@ def test_a_parallel_build(profiler, tmp_path):
     samples = profiler.record("--", *command, cwd=tmp_path, env=environment).samples
     assert_nearly_all([s for s in samples if not s.in_kernel], is_whole_and_placed, 0.99, 200)
     assert {"cc1", "as"} <= {s["process"] for s in samples}
+
+
+def test_processes_caught_in_clone_and_exec(profiler, tmp_path):
+    require("make")
+    (tmp_path / "Makefile").write_text("all: $(shell seq -f t%g 500)\nt%:\n\t@/bin/true\n")
+    samples = profiler.record("-F", 10000, "--", "make", cwd=tmp_path).samples
+    assert_whole(samples, 0.998, 1000)
+
+
+def test_a_deleted_program_first_seen_in_a_child_that_is_gone(profiler, tmp_path):
+    path = shutil.copy("/bin/bash", tmp_path / "shell")
+    script = "read; (for ((i = 0; i < 20000; i++)); do :; done); echo; read; while :; do :; done"
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
+    with own_cgroup() as cgroup, running(*in_cgroup(cgroup), path, "-c", script, **pipes) as target:
+        wait_until(lambda: os.readlink(f"/proc/{target.pid}/exe") == str(path))
+        path.unlink()
+        with profiler.attached("--cgroup", cgroup, "-F", 999) as recording:
+            recording.process.send_signal(signal.SIGSTOP)
+            target.stdin.write(b"\n")
+            target.stdout.readline()
+            recording.process.send_signal(signal.SIGCONT)
+            target.stdin.write(b"\n")
+            let_run(target.pid, 0.1)
+    assert_whole(recording.samples, 0.98)
+
+
+def test_earlier_children_are_said_to_be_left_out(profiler):
+    with running("sh", "-c", "sleep 60 & echo; wait", stdout=subprocess.PIPE) as target:
+        target.stdout.readline()
+        assert "already running" in profiler.record("-p", target.pid, "-d", "10ms").stderr

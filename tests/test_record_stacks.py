@@ -206,3 +206,15 @@ def test_32_bit_programs_are_attributed_and_marked(profiler, tmp_path):
         recording = profiler.watch(target.pid, 0.1)
     assert_nearly_all(recording.of("spin32"), lambda s: s.names == [TRUNCATED, "spin32"])
     assert "32-bit" in recording.stderr
+
+
+def test_generated_code_without_a_frame_keeps_its_caller(profiler, tmp_path):
+    path = build(tmp_path, "remapped.c", "-fno-omit-frame-pointer")
+    samples = profiler.record("--", path, "generated", 0.2).within("[generated code]")
+    assert_rooted(samples, "main", "calls_generated", "[generated code]")
+
+
+def test_a_program_that_moves_its_code_to_anonymous_memory(profiler, program):
+    launched = profiler.record("--", program("remapped"), "copy", 0.2)
+    for recording in (launched, record_shape(profiler, program("remapped"), "copy")):
+        assert_rooted(recording.within("copied"), "main", "calls_copy", "copied")

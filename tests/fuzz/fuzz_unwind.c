@@ -12,7 +12,8 @@ static enum walk_status locate(void *context, uint64_t pc, struct code_place *pl
 {
 	struct unwind_table *table = context;
 
-	*place = (struct code_place){ table, table->start + pc % (table->end - table->start) };
+	*place = (struct code_place){ table,
+				      .address = table->start + pc % (table->end - table->start) };
 	unwind_table_function_start(table, place->address);
 	return WALK_GOES_ON;
 }

@@ -7,9 +7,12 @@
 #include "user/capture/stacks.h"
 #include "user/capture/waiting.h"
 
+#define LISTING_INTERVAL_NS (150 * NS_PER_MS)
+
 enum {
+	LISTING_REST = 100, /* Times as long as a listing of waits took, before the next. */
 	SMALLEST_RING = 256 << 10,
-USUAL_RING = 512 << 10,
+	USUAL_RING = 512 << 10,
 	LARGEST_RING = 16 << 20,
 	RING_BYTES_PER_HERTZ = 2 << 10, /* Two seconds of stacks that are 120 frames deep. */
 };
@@ -35,6 +38,7 @@ struct capture {
 	uint64_t start_ns;
 	uint64_t last_time_ns; /* Of the last message. */
 	uint64_t drained_ns;
+	uint64_t next_listing_ns;
 };
 
 static uint32_t ring_size_for(const struct capture_options *options)
@@ -232,13 +236,45 @@ static void report_losses(struct capture *capture, uint32_t cpu)
 	}
 }
 
-bool capture_drain(struct capture *capture)
+static void add_to_listing(void *context, uint32_t pid)
+{
+	sampler_add_target(context, pid);
+}
+
+static int list_waits(struct capture *capture, enum listing_kind kind, waiting_list *waiting)
+{
+	if (capture->options.target == TARGET_CGROUP)
+		cgroup_visit_members(capture->options.cgroup_fd, add_to_listing, capture->sampler);
+	return waiting_collect(capture->sampler, kind, waiting);
+}
+
+/* The waits were listed first, so the events that they depend on are in the rings by now. */
+static void drain(struct capture *capture, waiting_list *waiting)
 {
 	capture->drained_ns = inbox_drain(capture->processes.inbox, handle_event, capture);
+	waiting_hand_over(waiting, handle_event, capture);
 	processes_publish(&capture->processes);
 	for (uint32_t cpu = 0; cpu < capture->sampler->cpu_count; cpu++)
 		report_losses(capture, cpu);
-	return inbox_has_more(capture->processes.inbox);
+}
+
+uint64_t capture_drain(struct capture *capture)
+{
+	bool off_cpu = capture->options.off_cpu;
+	waiting_list waiting = { 0 };
+
+	if (off_cpu && monotonic_ns() >= capture->next_listing_ns) {
+		uint64_t used_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+
+		list_waits(capture, LIST_LONG_WAITS, &waiting);
+		used_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - used_ns;
+		capture->next_listing_ns =
+			monotonic_ns() + MAX(LISTING_INTERVAL_NS, used_ns * LISTING_REST);
+	}
+	drain(capture, &waiting);
+	if (inbox_has_more(capture->processes.inbox))
+		return NS_PER_MS;
+	return off_cpu ? LISTING_INTERVAL_NS : NS_PER_SECOND;
 }
 
 /* The samples' clock stands still while the machine sleeps, and ignores the setting of the date. */
@@ -258,26 +294,13 @@ void capture_tidy(struct capture *capture)
 	arena_reclaim(capture->arena);
 }
 
-static void add_to_listing(void *context, uint32_t pid)
-{
-	sampler_add_target(context, pid);
-}
-
 int capture_stop(struct capture *capture)
 {
-	const struct capture_options *options = &capture->options;
 	waiting_list waiting = { 0 };
-
-	if (options->off_cpu && options->target == TARGET_CGROUP)
-		cgroup_visit_members(options->cgroup_fd, add_to_listing, capture->sampler);
-
-	int result = options->off_cpu ? waiting_collect(capture->sampler, &waiting) : 0;
+	int result = capture->options.off_cpu ? list_waits(capture, LIST_LAST_WAITS, &waiting) : 0;
 
 	inbox_stop(capture->processes.inbox);
-	capture_drain(capture);
-	waiting_hand_over(&waiting, handle_event, capture);
-	for (uint32_t cpu = 0; cpu < capture->sampler->cpu_count; cpu++)
-		report_losses(capture, cpu);
+	drain(capture, &waiting);
 	processes_deinit(&capture->processes);
 	return result;
 }

@@ -17,7 +17,7 @@ struct capture_options {
 	bool kernel_frames;
 	bool interpreter_frames;
 	size_t table_budget;
-size_t ring_budget; /* For all CPUs together. */
+	size_t ring_budget; /* For all CPUs together. */
 };
 
 /* Sampling has started when this returns. */
@@ -29,8 +29,8 @@ void capture_destroy(struct capture *capture);
 
 /* Readable when capture_drain() should be called at once. */
 int capture_fd(const struct capture *capture);
-/* Returns true if it should be called again in a moment. */
-bool capture_drain(struct capture *capture);
+/* Returns the longest time that may pass before it is called again. */
+uint64_t capture_drain(struct capture *capture);
 /* Gives back what is no longer needed. Call it every few seconds. */
 void capture_tidy(struct capture *capture);
 

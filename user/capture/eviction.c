@@ -3,7 +3,8 @@
 #include "user/base/clock.h"
 #include "user/capture/layouts.h"
 
-#define UNUSED_LIFETIME_NS (60 * NS_PER_SECOND)
+/* Short, since an open file keeps its file system from being unmounted. */
+#define UNUSED_LIFETIME_NS (4 * NS_PER_SECOND)
 #define RECENT_NS (2 * NS_PER_SECOND)
 
 enum {

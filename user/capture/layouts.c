@@ -2,13 +2,16 @@
 
 #include <sys/param.h>
 
+#include "user/capture/generated.h"
+
 /* Code that is in no region, as that of a file yet to be opened, is handed over to user space. */
-static bool describe_region(const struct mapping *mapping, struct region *region)
+static bool describe_region(const struct mapping *mapping, enum rule_kind for_generated,
+			    struct region *region)
 {
 	const struct mapped_file *file = mapping->file;
 
-	*region = (struct region){ mapping->start, mapping->end, .table.rules = RULE_FP_CHAIN };
-	if (file->state != FILE_OPENED)
+	*region = (struct region){ mapping->start, mapping->end, .table.rules = for_generated };
+	if (file->state != FILE_OPENED || !mapped_file_is_settled(file))
 		return file->state == FILE_GENERATED;
 
 	const struct unwind_table *table = &file->binary->table;
@@ -33,12 +36,15 @@ static bool continues(const struct region *first, const struct region *second)
 
 static struct extent build(const struct tracked_process *process, struct arena *arena)
 {
+	/* Other generators may keep no frames, which takes a closer look than the kernel has. */
+	enum rule_kind for_generated =
+		jit_runtime_of(&process->mappings) ? RULE_FP_CHAIN : RULE_GENERAL;
 	VEC(union cell) cells = { 0 };
 	union cell cell;
 
 	vec_for_each(mapping, &process->mappings) {
-		mapping->is_published = mapping->file->state != FILE_UNOPENED;
-		if (!describe_region(mapping, &cell.region))
+		mapping->is_published = mapped_file_is_settled(mapping->file);
+		if (!describe_region(mapping, for_generated, &cell.region))
 			continue;
 		if (cells.count && continues(&vec_last(&cells)->region, &cell.region))
 			vec_last(&cells)->region.end = cell.region.end;

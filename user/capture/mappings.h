@@ -14,6 +14,7 @@ struct mapped_file {
 		FILE_OPENED,
 		FILE_GENERATED, /* No ELF file lies behind it: a JIT compiler wrote it. */
 	} state;
+	unsigned int failed_searches; /* Of those made while some process still had it. */
 	struct binary *binary;
 	uint64_t bias; /* An address in the process less the same address in the file. */
 	char path[];
@@ -47,5 +48,13 @@ void mappings_insert(mapping_list *mappings, struct mapping mapping);
 struct mapped_file *mapped_file_create(const struct mapping_report *report, uint64_t seen_ns);
 /* `binary` may be NULL, to open the file again when it is next needed. */
 void mapped_file_set_binary(struct mapped_file *file, struct binary *binary);
+
+/* Whether it has been found, or will not be. A search through a process that is gone proves little.
+ */
+static inline bool mapped_file_is_settled(const struct mapped_file *file)
+{
+	return file->state == FILE_GENERATED ||
+	       (file->state == FILE_OPENED && (file->binary->image || file->failed_searches > 2));
+}
 
 bool is_generated_code(const struct mapping_report *report);

@@ -56,6 +56,15 @@ static bool is_still_mapped(const struct file_search *search)
 				       report->end);
 }
 
+static bool leads_to(const struct root *root, const char *path, const struct stat *file)
+{
+	AUTO_CLOSE int fd = root_open_file(root, path);
+	struct stat found;
+
+	return fd >= 0 && !fstat(fd, &found) && found.st_dev == file->st_dev &&
+	       found.st_ino == file->st_ino;
+}
+
 /* NULL if the file turns out not to be ELF. */
 static struct binary *find_binary(const struct opener *opener, struct tracked_process *process,
 				  uint32_t tid, const struct mapped_file *file)
@@ -80,6 +89,10 @@ static struct binary *find_binary(const struct opener *opener, struct tracked_pr
 
 	if (fd < 0 || fstat(fd, &status))
 		return binaries_missing(opener->binaries, file->path);
+	/* A daemon that has changed its root left its files, and their debug files, outside. */
+	if (root != opener->own_root && !leads_to(root, file->path, &status) &&
+	    leads_to(opener->own_root, file->path, &status))
+		root = opener->own_root;
 	binary = binaries_add_file(opener->binaries, fd, file->path, root);
 
 	/* The inode may stand for the content only if it is the one that is watched for changes. */
@@ -92,10 +105,30 @@ static struct binary *find_binary(const struct opener *opener, struct tracked_pr
 void opener_open(const struct opener *opener, struct tracked_process *process, uint32_t tid,
 		 struct mapped_file *file)
 {
-	if (file->state != FILE_UNOPENED)
+	if (mapped_file_is_settled(file))
 		return;
 
 	struct binary *binary = find_binary(opener, process, tid, file);
+
+	/* The thread that was sampled may be gone while others, or its parent, still have the file.
+	 */
+	if (binary && !binary->image) {
+		struct tracked_process *parent =
+			processes_find(opener->processes, process->parent_pid);
+		const struct mapping *inherited =
+			parent && parent->is_target
+				? mappings_find(&parent->mappings, file->report.start)
+				: NULL;
+		uint32_t live = procfs_live_thread(process->pid);
+
+		if (!live && inherited && inherited->file == file) {
+			process = parent;
+			live = procfs_live_thread(parent->pid);
+		}
+		if (live && live != tid)
+			binary = find_binary(opener, process, live, file);
+		file->failed_searches += live != 0;
+	}
 
 	if (binary)
 		mapped_file_set_binary(file, binary);

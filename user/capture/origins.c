@@ -1,46 +1,25 @@
 #include "user/capture/origins.h"
 
 #include "user/base/clock.h"
-#include "user/base/text.h"
-
-static const char *perf_map_advice(const struct tracked_process *process)
-{
-	static const struct {
-		const char *file;
-		const char *advice;
-	} runtimes[] = {
-		{ "libjvm", "start java with -XX:+PreserveFramePointer, and run 'jcmd PID "
-			    "Compiler.perfmap' once it is warm" },
-		{ "node", "start node with --perf-basic-prof" },
-		{ "libnode", "start node with --perf-basic-prof" },
-		{ "deno", "start deno with --v8-flags=--perf-basic-prof" },
-		{ "libcoreclr", "set DOTNET_PerfMapEnabled=1" },
-		{ "beam", "start erl with +JPperf true" },
-		{ "libruby", "start ruby with --yjit-perf" },
-	};
-
-	vec_for_each(mapping, &process->mappings)
-		for (size_t i = 0; i < ARRAY_SIZE(runtimes); i++)
-			if (!strncmp(path_base(mapping->file->path), runtimes[i].file,
-				     strlen(runtimes[i].file)))
-				return runtimes[i].advice;
-	return "have its runtime write /tmp/perf-PID.map";
-}
+#include "user/capture/generated.h"
 
 void origin_locate_perf_map(const struct opener *opener, struct tracked_process *process,
 			    uint32_t tid, struct origin *origin)
 {
 	struct task_status status = { .innermost_pid = process->pid };
+	const struct jit_runtime *runtime = jit_runtime_of(&process->mappings);
 	struct task_stat stat;
 
-	procfs_status(tid, &status);
+	if (!procfs_status(tid, &status))
+		procfs_status(tid = process->pid, &status);
 	if (procfs_stat(process->pid, &stat))
 		origin->started_ns = clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_BOOTTIME) +
 				     stat.start_ticks * (NS_PER_SECOND / sysconf(_SC_CLK_TCK));
 	origin->root = root_ref(opener_root(opener, process, tid));
 	origin->innermost_pid = status.innermost_pid;
 	origin->uid = status.uid;
-	origin->perf_map_advice = perf_map_advice(process);
+	origin->perf_map_advice =
+		runtime ? runtime->advice : "have its runtime write /tmp/perf-PID.map";
 }
 
 static char *copy_if_any(const char *text)

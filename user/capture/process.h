@@ -25,6 +25,7 @@ struct tracked_process {
 	 */
 	uint32_t epoch;
 	struct extent layout;
+	uint64_t published_ns;
 	bool layout_is_current;
 	bool is_to_be_published;
 	bool has_runtime_settings;

@@ -9,6 +9,11 @@
 /* A dying process is still sampled after its exit has been logged. */
 #define EXIT_GRACE_NS NS_PER_SECOND
 
+enum {
+	MANY_MAPPINGS = 500,
+	PAUSE_PER_MAPPING_NS = 20000,
+};
+
 struct tracked_process *processes_find(const struct processes *processes, uint32_t pid)
 {
 	return intmap_get_pointer(&processes->by_pid, pid);
@@ -104,21 +109,36 @@ void processes_layout_changed(struct processes *processes, struct tracked_proces
 		processes_want_published(processes, process);
 }
 
+/* Each layout is built whole and outlives its use, so a large one is renewed less often. */
+static bool is_too_soon_to_publish(const struct tracked_process *process, uint64_t now_ns)
+{
+	return !process->layout_is_current && process->mappings.count > MANY_MAPPINGS &&
+	       now_ns - process->published_ns < process->mappings.count * PAUSE_PER_MAPPING_NS;
+}
+
 void processes_publish(struct processes *processes)
 {
+	uint64_t now_ns = monotonic_ns();
+	size_t kept = 0;
+
 	vec_for_each(pid, &processes->to_publish) {
 		struct tracked_process *process = processes_find(processes, *pid);
 
 		if (!process)
 			continue;
-		process->is_to_be_published = false;
-		if (!process->identity)
-			continue;
-		process->has_runtime_settings =
-			runtimes_publish(process, processes->runtime_loader);
-		layout_publish(process, processes->arena, processes->slots);
+		process->is_to_be_published =
+			process->identity && is_too_soon_to_publish(process, now_ns);
+		if (process->is_to_be_published) {
+			layout_withdraw(process, processes->arena, processes->slots);
+			processes->to_publish.items[kept++] = *pid;
+		} else if (process->identity) {
+			process->has_runtime_settings =
+				runtimes_publish(process, processes->runtime_loader);
+			process->published_ns = now_ns;
+			layout_publish(process, processes->arena, processes->slots);
+		}
 	}
-	processes->to_publish.count = 0;
+	processes->to_publish.count = kept;
 }
 
 static void unmap(struct processes *processes, struct tracked_process *process, uint64_t start,
@@ -131,10 +151,46 @@ static void unmap(struct processes *processes, struct tracked_process *process, 
 	processes_layout_changed(processes, process);
 }
 
+static bool is_program(const struct tracked_process *process, const struct mapping *mapping)
+{
+	return mapping && process->executable && !strcmp(mapping->file->path, process->executable);
+}
+
+/* To get huge pages, some programs replace part of their own code with an anonymous copy of it. */
+static bool is_copy_of_program(const struct tracked_process *process,
+			       const struct mapping_report *report)
+{
+	const struct mapping *replaced = mappings_find(&process->mappings, report->start);
+
+	return is_generated_code(report) && is_program(process, replaced) &&
+	       report->end <= replaced->end;
+}
+
+/* In /proc such a copy lies within the program's code, next to a piece that is still the file's. */
+static void absorb_copies_of_program(const struct tracked_process *process, mapping_list *current,
+				     const struct task_stat *stat)
+{
+	for (size_t i = 0; i < current->count; i++) {
+		struct mapping copy = current->items[i];
+		struct mapping *before = mappings_find(current, copy.start - 1);
+		struct mapping *piece =
+			is_program(process, before) ? before : mappings_find(current, copy.end);
+
+		if (copy.file->state != FILE_GENERATED || !is_program(process, piece) ||
+		    copy.end <= stat->start_code || copy.start >= stat->end_code)
+			continue;
+
+		struct mapping whole = { copy.start, copy.end, .file = piece->file };
+
+		mappings_remove(current, copy.start, copy.end);
+		mappings_insert(current, whole);
+	}
+}
+
 static void map(struct processes *processes, struct tracked_process *process,
 		const struct mapping_report *report, uint64_t time_ns)
 {
-	if (mappings_find_same(&process->mappings, report))
+	if (mappings_find_same(&process->mappings, report) || is_copy_of_program(process, report))
 		return;
 
 	struct mapped_file *file = mapped_file_create(report, time_ns + processes->clock_to_unix);
@@ -236,6 +292,7 @@ void processes_discover(struct processes *processes, struct tracked_process *pro
 			process->executable = take_pointer(executable);
 		if (!*process->name && (tid == process->pid || procfs_stat(process->pid, &stat)))
 			memcpy(process->name, stat.name, COMM_SIZE);
+		absorb_copies_of_program(process, &current, &stat);
 		adopt_mappings(processes, process, &current, &future, now_ns);
 		process->identity = found;
 		process->complete_since_ns = MAX(now_ns, processes->blind_until_ns + 1);

@@ -10,6 +10,7 @@
 enum {
 	READ_SIZE = 4096,
 	STAT_START_TIME = 22, /* Field numbers, as in proc(5). */
+	STAT_START_CODE = 26,
 	STAT_END_CODE = 27,
 	STAT_START_STACK = 28,
 };
@@ -53,6 +54,8 @@ bool procfs_stat(uint32_t tid, struct task_stat *stat)
 	for (int field = 3; field <= STAT_START_STACK && (at = strchr(at + 1, ' ')); field++) {
 		if (field == STAT_START_TIME)
 			stat->start_ticks = strtoull(at, NULL, 10);
+		else if (field == STAT_START_CODE)
+			stat->start_code = strtoull(at, NULL, 10);
 		else if (field == STAT_END_CODE)
 			stat->end_code = strtoull(at, NULL, 10);
 		else if (field == STAT_START_STACK)
@@ -110,6 +113,10 @@ static bool parse_mapping(char *line, struct mapping_report *mapping)
 	mapping->inode = strtoull(line, &line, 10);
 	line += strspn(line, " ");
 	*strchrnul(line, '\n') = 0;
+	for (char *escape = line; (escape = strstr(escape, "\\012"));) {
+		*escape++ = '\n';
+		memmove(escape, escape + 3, strlen(escape + 3) + 1);
+	}
 	mapping->path = line;
 	return true;
 }

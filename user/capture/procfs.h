@@ -22,6 +22,7 @@ struct mapping_report {
 struct task_stat {
 	char name[COMM_SIZE];
 	uint64_t start_ticks; /* Since boot. */
+	uint64_t start_code;
 	uint64_t end_code;
 	uint64_t start_stack;
 };

@@ -52,8 +52,7 @@ static void keep_descriptors(struct sampler *sampler, struct bpf_object *object,
 	struct bpf_program *program;
 	struct bpf_map *map;
 
-	bpf_object__for_each_map(map, object)
-	{
+	bpf_object__for_each_map(map, object) {
 		struct named_map named = { .fd = loaded_object_map(loaded, map) };
 		size_t copies =
 			bpf_map__type(map) == BPF_MAP_TYPE_PERCPU_ARRAY ? sampler->cpu_count : 1;
@@ -223,8 +222,12 @@ int sampler_watch_waits(struct sampler *sampler)
 	return 0;
 }
 
-int sampler_list_waiting(const struct sampler *sampler)
+int sampler_list_waiting(const struct sampler *sampler, enum listing_kind kind)
 {
+	volatile struct sampler_bpf__bss *globals = sampler->globals;
+
+	globals->listing = kind;
+	globals->waits_are_over |= kind == LIST_LAST_WAITS;
 	AUTO_CLOSE int link = bpf_link_create(sampler->listing_program, 0, BPF_TRACE_ITER, NULL);
 	int fd = link < 0 ? -1 : bpf_iter_create(link);
 

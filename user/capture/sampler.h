@@ -51,9 +51,9 @@ void sampler_destroy(struct sampler *sampler);
 int sampler_add_target(struct sampler *sampler, uint32_t pid);
 int sampler_set_cgroup(struct sampler *sampler, int directory_fd);
 
-/* Off-CPU sampling starts with the first. The second ends it, and gives a list to be read. */
+/* Off-CPU sampling starts with the first. The second gives a list to be read. */
 int sampler_watch_waits(struct sampler *sampler);
-int sampler_list_waiting(const struct sampler *sampler);
+int sampler_list_waiting(const struct sampler *sampler, enum listing_kind kind);
 
 /* Any thread may call this. */
 void sampler_set_paused(const struct sampler *sampler, bool is_paused);

@@ -2,7 +2,11 @@
 
 #include <sys/param.h>
 
+#include "user/base/clock.h"
+#include "user/capture/generated.h"
 #include "user/unwind/cfi_program.h"
+
+#define REREADING_INTERVAL_NS (250 * NS_PER_MS)
 
 struct sample_in_hand {
 	struct stacks *stacks;
@@ -13,6 +17,7 @@ struct sample_in_hand {
 	struct mapping *last_mapping;
 	const struct runtime *runtime; /* Of some frame's binary. */
 	bool has_generated_code;
+	bool is_in_exec;
 };
 
 void stacks_deinit(struct stacks *stacks)
@@ -78,9 +83,14 @@ static enum walk_status locate(void *context, uint64_t pc, struct code_place *pl
 
 	struct binary *binary = mapping->file->binary;
 
-	if (!mapping->is_published)
+	if (!mapping->is_published && mapped_file_is_settled(mapping->file))
 		processes_layout_changed(hand->stacks->opener->processes, hand->process);
-	*place = (struct code_place){ binary ? &binary->table : NULL, pc - mapping->file->bias };
+	*place = (struct code_place){
+		.table = binary ? &binary->table : NULL,
+		.may_be_frameless = !binary && pc == hand->handover->saved[SAVED_PC] &&
+				    !jit_runtime_of(&hand->process->mappings),
+		.address = pc - mapping->file->bias,
+	};
 	return binary && !binary->image ? WALK_NO_FILE : WALK_GOES_ON;
 }
 
@@ -254,6 +264,12 @@ static void splice_runtime(struct sample_in_hand *hand, struct raw_sample *sampl
 		processes_want_published(stacks->opener->processes, hand->process);
 }
 
+static bool is_astray(const struct sample_in_hand *hand)
+{
+	return hand->handover &&
+	       !mappings_find(&hand->process->mappings, hand->handover->saved[SAVED_PC]);
+}
+
 /* A walk in the kernel vouches for the layout that it used, whatever events were missed. */
 static void resolve_doubt(struct sample_in_hand *hand)
 {
@@ -261,16 +277,35 @@ static void resolve_doubt(struct sample_in_hand *hand)
 	struct tracked_process *process = hand->process;
 	uint64_t identity = hand->handover ? hand->handover->identity : 0;
 
-	/* The running instruction is surely mapped, but not all mappings are logged: mremap(). */
-	bool is_astray =
-		identity && !mappings_find(&process->mappings, hand->handover->saved[SAVED_PC]);
+	bool is_doubtful = (identity || !process->complete_since_ns) &&
+			   processes_is_doubtful(processes, process, identity);
+	bool is_first = !process->identity;
 
-	if (is_astray || ((identity || !process->complete_since_ns) &&
-			  processes_is_doubtful(processes, process, identity)))
+	if (identity && !is_doubtful)
+		process->identity = identity;
+	/* The running instruction is surely mapped, but not all mappings are logged: mremap(). */
+	if (is_doubtful || is_astray(hand))
 		processes_discover(processes, process, hand->record->tid, identity,
 				   hand->record->time_ns);
-	else if (identity)
-		process->identity = identity;
+	/* For a moment at the end of an exec, the registers are still the old program's. */
+	hand->is_in_exec = is_first && !is_doubtful && is_astray(hand);
+}
+
+static void explain_cut(struct sample_in_hand *hand, enum walk_status *status)
+{
+	const raw_frame_vec *frames = &hand->stacks->frames;
+	const struct binary *last = frames->count ? vec_last(frames)->binary : NULL;
+	struct tracked_process *process = hand->process;
+	uint64_t time_ns = hand->record->time_ns;
+
+	if (*status == WALK_NO_RULE && last && !last->image)
+		*status = WALK_NO_FILE;
+	/* Usually the walk went wrong, but a caller may have been moved by mremap() too. */
+	if (*status == WALK_NO_MAPPING && hand->handover &&
+	    time_ns > process->complete_since_ns + REREADING_INTERVAL_NS +
+			      process->mappings.count * NS_PER_MS)
+		processes_discover(hand->stacks->opener->processes, process, hand->record->tid,
+				   hand->handover->identity, time_ns);
 }
 
 bool stacks_complete(struct stacks *stacks, const struct event *event, struct raw_sample *sample)
@@ -283,13 +318,14 @@ bool stacks_complete(struct stacks *stacks, const struct event *event, struct ra
 		return false;
 	resolve_doubt(&hand);
 
-	enum walk_status status = check_kernel_walk(&hand);
+	enum walk_status status = hand.is_in_exec ? WALK_WHOLE : check_kernel_walk(&hand);
 
 	if (status == WALK_GOES_ON)
 		status = hand.handover ? finish(&hand) : hand.record->status;
 	stacks->frames.count = 0;
 	place_kernel_frames(&hand);
 	place_user_frames(&hand, &status);
+	explain_cut(&hand, &status);
 	*sample = (struct raw_sample){
 		.origin = origin_for_sample(stacks->opener, stacks->cgroups, hand.process,
 					    hand.record, hand.has_generated_code),

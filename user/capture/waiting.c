@@ -40,15 +40,16 @@ static void copy_stack(struct waiting_sample *sample)
 			   (size_t)copied & ~7UL);
 }
 
-static FILE *open_listing(const struct sampler *sampler)
+static FILE *open_listing(const struct sampler *sampler, enum listing_kind kind)
 {
-	int fd = sampler_list_waiting(sampler);
+	int fd = sampler_list_waiting(sampler, kind);
 
 	return fd < 0 ? NULL : fdopen(fd, "r");
 }
 
-static void drop_stacks_that_moved(FILE *listing, waiting_list *list)
+static void check_copies(const struct sampler *sampler, waiting_list *list)
 {
+	AUTO_FCLOSE FILE *listing = open_listing(sampler, LIST_ONLY);
 	struct intmap switches = { 0 };
 	struct waiting_thread thread;
 
@@ -60,17 +61,15 @@ static void drop_stacks_that_moved(FILE *listing, waiting_list *list)
 	intmap_free(&switches);
 }
 
-int waiting_collect(const struct sampler *sampler, waiting_list *list)
+int waiting_collect(const struct sampler *sampler, enum listing_kind kind, waiting_list *list)
 {
-	AUTO_FCLOSE FILE *first = open_listing(sampler);
+	AUTO_FCLOSE FILE *first = open_listing(sampler, kind);
 	struct waiting_sample sample;
 
 	if (!first)
 		return -1;
 	while (fread(&sample.thread, sizeof(sample.thread), 1, first)) {
-		const __u64 *weights = sample.thread.wait.weights_ns;
-
-		if (!weights[WAIT_ASLEEP] && !weights[WAIT_RUNNABLE])
+		if (!wait_has_weight(&sample.thread.wait))
 			continue;
 		sample.stack = (byte_vec){ 0 };
 		if (sample.thread.sample.status == WALK_NEEDS_TABLE)
@@ -78,9 +77,8 @@ int waiting_collect(const struct sampler *sampler, waiting_list *list)
 		vec_push(list, sample);
 	}
 
-	AUTO_FCLOSE FILE *second = open_listing(sampler);
-
-	drop_stacks_that_moved(second, list);
+	if (list->count)
+		check_copies(sampler, list);
 	return 0;
 }
 

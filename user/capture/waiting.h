@@ -1,4 +1,4 @@
-/* The threads that are still waiting when an off-CPU recording ends. */
+/* The threads that are in the middle of a wait, such as those of a hung process. */
 #pragma once
 
 #include "user/capture/event.h"
@@ -11,7 +11,6 @@ struct waiting_sample {
 
 typedef VEC(struct waiting_sample) waiting_list;
 
-/* No wait begins to count after this. */
-int waiting_collect(const struct sampler *sampler, waiting_list *list);
+int waiting_collect(const struct sampler *sampler, enum listing_kind kind, waiting_list *list);
 /* Hands each over as a sample, and empties the list. */
 void waiting_hand_over(waiting_list *list, event_handler *handle, void *context);

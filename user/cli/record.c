@@ -1,3 +1,6 @@
+#include <fcntl.h>
+#include <sys/stat.h>
+
 #include "user/base/clock.h"
 #include "user/cli/common_options.h"
 #include "user/cli/outlets.h"
@@ -65,6 +68,27 @@ static size_t count_words(char *const *words)
 	return count;
 }
 
+static bool is_stdout(const char *path)
+{
+	return path && (!strcmp(path, "-") || !strcmp(path, "/dev/stdout"));
+}
+
+/* Opening a FIFO waits for its reader, and Ctrl-C does not work once the recording is open. */
+static int await_reader(const char *path)
+{
+	struct stat status;
+
+	if (!path || is_stdout(path) || stat(path, &status) || !S_ISFIFO(status.st_mode))
+		return -1;
+
+	int fd = open(path, O_WRONLY | O_NONBLOCK | O_CLOEXEC);
+
+	if (fd >= 0 || errno != ENXIO)
+		return fd;
+	tell_user("waiting for a program to read %s", path);
+	return open(path, O_WRONLY | O_CLOEXEC);
+}
+
 static int record(int argc, char **argv)
 {
 	CLEANUP(record_request_deinit) struct record_request request = { 0 };
@@ -92,9 +116,11 @@ static int record(int argc, char **argv)
 	if (outlets_complete(&outlets))
 		return usage_error(&record_command, "%s", error_message());
 	request.options.no_kernel = filter.no_kernel;
+	request.options.target.keeps_stdout = is_stdout(outlets.output.path);
 	/* A command has the terminal to itself. */
 	request.options.shows_progress = isatty(STDERR_FILENO) && !operands.command;
 
+	__attribute__((unused)) AUTO_CLOSE int fifo = await_reader(outlets.output.path);
 	CLEANUP(recording_close) struct recording recording;
 
 	if (recording_open(&recording, &request.options))

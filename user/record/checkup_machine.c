@@ -26,6 +26,7 @@ static int require_sampler(void)
 		.frequency = DEFAULT_FREQUENCY,
 		.max_depth = DEFAULT_MAX_DEPTH,
 		.kernel_frames = true,
+		.ring_budget = DEFAULT_MAX_MEMORY,
 	};
 	struct outbox outbox;
 

@@ -1,8 +1,10 @@
 #include "user/record/findings.h"
 
 #include <inttypes.h>
+#include <poll.h>
 #include <stdarg.h>
 
+#include "user/base/clock.h"
 #include "user/base/text.h"
 
 enum {
@@ -49,7 +51,8 @@ void findings_deinit(struct findings *findings)
 	vec_free(&findings->subjects);
 }
 
-void findings_add_cut(struct findings *findings, enum walk_status reason, const char *place)
+void findings_add_cut(struct findings *findings, enum walk_status reason, const char *place,
+		      uint64_t weight)
 {
 	AUTO_FREE char *key = xasprintf("%c%s", 'a' + reason, place);
 	uint32_t id = interner_find(&findings->cut_keys, key, strlen(key));
@@ -64,7 +67,8 @@ void findings_add_cut(struct findings *findings, enum walk_status reason, const 
 			 (struct cut_count){ .reason = reason, .place = kept + 1 });
 	}
 	findings->cuts.items[id].count++;
-	findings->cut++;
+	findings->cuts.items[id].weight += weight;
+	findings->cut_weight += weight;
 }
 
 void findings_add_file_note(struct findings *findings, const char *path, const char *text)
@@ -112,10 +116,23 @@ const char *loss_reason_name(enum loss_reason reason)
 	return loss_reasons[reason].name;
 }
 
+/* With the terminal's wrapping turned off meanwhile, so that a narrow one keeps it to one line. */
+void findings_show_progress(const struct findings *findings, uint64_t elapsed_ns)
+{
+	uint64_t seconds = elapsed_ns / NS_PER_SECOND;
+
+	if (poll(&(struct pollfd){ STDERR_FILENO, POLLOUT, 0 }, 1, 0) > 0)
+		fprintf(stderr,
+			"\r\033[K\033[?7lrecording %" PRIu64 ":%02" PRIu64 ", %" PRIu64
+			" samples, %" PRIu64 " lost; Ctrl-C ends it\033[?7h",
+			seconds / 60, seconds % 60, (uint64_t)findings->samples,
+			findings_lost(findings));
+}
+
 static int most_frequent_first(const void *left, const void *right)
 {
-	return COMPARE(((const struct cut_count *)right)->count,
-		       ((const struct cut_count *)left)->count);
+	return COMPARE(((const struct cut_count *)right)->weight,
+		       ((const struct cut_count *)left)->weight);
 }
 
 static void put_cuts(struct findings *findings, byte_vec *text)
@@ -125,7 +142,7 @@ static void put_cuts(struct findings *findings, byte_vec *text)
 		const struct cut_count *cut = &findings->cuts.items[i];
 
 		put_format(text, "  %" PRIu64 " cut (%.2f%%)%s", cut->count,
-			   100.0 * (double)cut->count / (double)findings->samples,
+			   100.0 * (double)cut->weight / (double)findings->weight,
 			   *cut->place ? " in " : "");
 		put_escaped(text, TEXT_PLAIN, cut->place);
 		put_format(text, ": %s\n", cut_reasons[cut->reason]);
@@ -172,7 +189,8 @@ void findings_print(struct findings *findings, FILE *out)
 	put_format(&text, "%" PRIu64 " sample%s", samples, samples == 1 ? "" : "s");
 	if (samples) {
 		/* Rounded down, so that 100% means all. */
-		uint64_t hundredths = (samples - findings->cut) * 10000 / samples;
+		uint64_t hundredths = (__uint128_t)(findings->weight - findings->cut_weight) *
+				      10000 / findings->weight;
 
 		put_format(&text, ", %.2f%% with whole stacks", (double)hundredths / 100);
 	}

@@ -53,7 +53,7 @@ static _Noreturn void run_child(int socket, char *const *command)
 	_exit(error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
 }
 
-int launch_prepare(struct launch *launch, char *const *command)
+int launch_prepare(struct launch *launch, char *const *command, bool keeps_stdout)
 {
 	int ends[2];
 
@@ -69,6 +69,8 @@ int launch_prepare(struct launch *launch, char *const *command)
 		return fail_errno("cannot start %s", command[0]);
 	if (!pid) {
 		close(ours);
+		if (keeps_stdout)
+			dup2(STDERR_FILENO, STDOUT_FILENO);
 		run_child(theirs, command);
 	}
 	*launch = (struct launch){ command[0], pid, take_fd(&ours) };

@@ -1,6 +1,7 @@
 /* A command that is forked first and let go once sampling has started. */
 #pragma once
 
+#include <stdbool.h>
 #include <sys/types.h>
 
 struct launch {
@@ -9,8 +10,9 @@ struct launch {
 	int socket;
 };
 
-/* Call it before any thread is started or any signal is blocked. */
-int launch_prepare(struct launch *launch, char *const *command);
+/* Call it before any thread is started or any signal is blocked. With `keeps_stdout`, the command
+ * writes to our stderr instead. */
+int launch_prepare(struct launch *launch, char *const *command, bool keeps_stdout);
 /* Returns 0 once the command runs. If it cannot, says why and returns 126 or 127 like a shell. */
 int launch_release(struct launch *launch);
 /* Its exit status as a shell gives it, or -1 if it is still running. */

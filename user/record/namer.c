@@ -81,14 +81,14 @@ static void add_frame(struct namer *namer, const struct message *message,
 	}
 }
 
-static void count_cut(struct namer *namer, const struct message *message)
+static void count_cut(struct namer *namer, const struct message *message, uint64_t weight)
 {
 	const struct raw_sample *raw = &message->sample;
 	const struct raw_frame *last = raw->depth ? &message_frames(message)[raw->depth - 1] : NULL;
 	bool blames_file = last && last->binary && raw->status != WALK_TOO_DEEP;
 
 	findings_add_cut(namer->options.findings, raw->status,
-			 blames_file ? last->binary->path : raw->origin->name);
+			 blames_file ? last->binary->path : raw->origin->name, weight);
 }
 
 static string_id thread_name(struct namer *namer, const char *comm)
@@ -104,12 +104,14 @@ static int emit(struct namer *namer, const struct message *message, struct sampl
 		enum wait_kind kind)
 {
 	size_t skipped = kind != WAIT_RUNNABLE;
+	uint64_t weight = message->sample.waits_ns[kind] ?: 1;
 
 	sample->weight_ns = message->sample.waits_ns[kind];
 	sample->frames = namer->frames.items + skipped;
 	sample->depth = namer->frames.count - skipped;
 	if (message->sample.status != WALK_WHOLE)
-		count_cut(namer, message);
+		count_cut(namer, message, weight);
+	namer->options.findings->weight += weight;
 	atomic_fetch_add_explicit(&namer->options.findings->samples, 1, memory_order_relaxed);
 	return namer->options.sink->sample(namer->options.sink, sample);
 }

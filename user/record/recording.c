@@ -1,12 +1,9 @@
 #include "user/record/recording.h"
 
-#include <inttypes.h>
 #include <malloc.h>
 #include <poll.h>
-#include <signal.h>
 #include <sys/param.h>
 #include <sys/resource.h>
-#include <sys/signalfd.h>
 #include <sys/utsname.h>
 
 #include "user/base/clock.h"
@@ -18,16 +15,17 @@
 #define TIDY_INTERVAL_NS (2 * NS_PER_SECOND)
 
 enum {
-	EXIT_PATIENCE_MS = 500, /* For a command that got the same Ctrl-C. */
+	EXIT_PATIENCE_MS = 500, /* For a command that may have had the same signal. */
 	DRAINING_NICENESS = -10,
 	MMAP_THRESHOLD = 128 << 10,
 };
 
-/* How --max-memory is shared out, in sixteenths. The rest is for rings and processes. */
+/* How --max-memory is shared out, in sixteenths. They are seldom all full, and the total is
+ * checked. */
 enum {
 	NAMES_SHARE = 7,
-	RINGS_SHARE = 4,
-TABLES_SHARE = 3,
+	RINGS_SHARE = 3,
+	TABLES_SHARE = 3,
 	CATALOG_SHARE = 1,
 	OUTBOX_SHARE = 2,
 };
@@ -39,27 +37,12 @@ struct session {
 	struct namer *namer;
 	struct memory_limit memory;
 	uint64_t started_ns;
-bool awaits_perf_map;
+	bool awaits_perf_map;
 };
-
-static atomic_bool should_hurry;
 
 static size_t share(const struct recording *recording, unsigned int sixteenths)
 {
 	return recording->options.max_memory / 16 * sixteenths;
-}
-
-static sigset_t ending_signals(void)
-{
-	struct sigaction hangup;
-	sigset_t signals;
-
-	sigemptyset(&signals);
-	sigaddset(&signals, SIGINT);
-	sigaddset(&signals, SIGTERM);
-	if (!sigaction(SIGHUP, NULL, &hangup) && hangup.sa_handler != SIG_IGN) /* As under nohup. */
-		sigaddset(&signals, SIGHUP);
-	return signals;
 }
 
 /* After the command has been forked, which must inherit none of this. */
@@ -80,7 +63,7 @@ int recording_open(struct recording *recording, const struct recording_options *
 	struct recording_options *own = &recording->options;
 
 	*recording =
-		(struct recording){ .options = *options, .target.cgroup_fd = -1, .signal_fd = -1 };
+		(struct recording){ .options = *options, .target.cgroup_fd = -1, .signals.fd = -1 };
 	pthread_mutex_init(&recording->sampler_lock, NULL);
 	if (!own->frequency)
 		own->frequency = own->target.command || own->off_cpu ? DEFAULT_COMMAND_FREQUENCY
@@ -93,17 +76,12 @@ int recording_open(struct recording *recording, const struct recording_options *
 	    require_frequency(own->frequency) || target_open(&recording->target, &own->target))
 		return -1;
 	tune_process();
-
-	sigset_t signals = ending_signals();
-
-	pthread_sigmask(SIG_BLOCK, &signals, NULL);
-	recording->signal_fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
-	return recording->signal_fd < 0 ? fail_errno("cannot watch for signals") : 0;
+	return signals_open(&recording->signals, own->target.command);
 }
 
 void recording_close(struct recording *recording)
 {
-	close_at(&recording->signal_fd);
+	signals_close(&recording->signals);
 	target_close(&recording->target);
 	findings_deinit(&recording->findings);
 }
@@ -140,7 +118,7 @@ static int start_capture(struct session *session)
 		.off_cpu = recording->options.off_cpu,
 		.kernel_frames = !recording->options.no_kernel,
 		.ring_budget = share(recording, RINGS_SHARE),
-.table_budget = share(recording, TABLES_SHARE),
+		.table_budget = share(recording, TABLES_SHARE),
 	};
 
 	session->capture = capture_start(&options, &session->outbox);
@@ -176,7 +154,7 @@ static int start_naming(struct session *session, struct catalog *catalog, struct
 		.names_budget = share(recording, NAMES_SHARE),
 		.catalog_budget = share(recording, CATALOG_SHARE),
 		.memory = &session->memory,
-		.should_hurry = &should_hurry,
+		.should_hurry = &user_is_impatient,
 	};
 
 	session->memory.in_kernel = capture_kernel_memory(session->capture);
@@ -187,26 +165,6 @@ static int start_naming(struct session *session, struct catalog *catalog, struct
 	return session->namer ? 0 : -1;
 }
 
-static void show_progress(const struct session *session, uint64_t now_ns)
-{
-	const struct findings *findings = &session->recording->findings;
-	uint64_t seconds = (now_ns - session->started_ns) / NS_PER_SECOND;
-
-	fprintf(stderr,
-		"\r\033[Krecording %" PRIu64 ":%02" PRIu64 ", %" PRIu64 " samples, %" PRIu64
-		" lost; Ctrl-C ends it",
-		seconds / 60, seconds % 60, (uint64_t)findings->samples, findings_lost(findings));
-}
-
-static bool take_signal(struct recording *recording)
-{
-	struct signalfd_siginfo signal;
-	bool has_come = read(recording->signal_fd, &signal, sizeof(signal)) > 0;
-
-	recording->was_interrupted |= has_come;
-	return has_come;
-}
-
 /* False if the recording is over. */
 static bool wait_until(struct session *session, uint64_t deadline_ns)
 {
@@ -214,7 +172,7 @@ static bool wait_until(struct session *session, uint64_t deadline_ns)
 	struct target *target = &recording->target;
 	struct pollfd watched[] = {
 		{ .fd = capture_fd(session->capture), .events = POLLIN },
-		{ .fd = recording->signal_fd, .events = POLLIN },
+		{ .fd = recording->signals.fd, .events = POLLIN },
 		{ .fd = target->exit_fds.count ? *vec_last(&target->exit_fds) : -1,
 		  .events = POLLIN },
 	};
@@ -222,7 +180,7 @@ static bool wait_until(struct session *session, uint64_t deadline_ns)
 
 	poll(watched, ARRAY_SIZE(watched),
 	     deadline_ns > now_ns ? (int)howmany(deadline_ns - now_ns, NS_PER_MS) : 0);
-	return !(watched[1].revents && take_signal(recording)) &&
+	return !(watched[1].revents && signals_take(&recording->signals)) &&
 	       !(watched[2].revents && target_has_exited(target, 0)) &&
 	       !namer_has_failed(session->namer);
 }
@@ -234,13 +192,14 @@ static void drain_until_over(struct session *session)
 		options->duration_ns ? session->started_ns + options->duration_ns : UINT64_MAX;
 	uint64_t flush_ns = session->started_ns + FLUSH_INTERVAL_NS;
 	uint64_t tidy_ns = session->started_ns + TIDY_INTERVAL_NS;
-	uint64_t wake_ns = flush_ns;
+	uint64_t wake_ns = 0;
 
 	/* The files of a short-lived process must be opened while it is still there. */
 	setpriority(PRIO_PROCESS, gettid(), MIN(getpriority(PRIO_PROCESS, 0), DRAINING_NICENESS));
 	while (wait_until(session, MIN(wake_ns, end_ns)) && monotonic_ns() < end_ns) {
-		bool has_more = capture_drain(session->capture);
+		uint64_t patience_ns = capture_drain(session->capture);
 		uint64_t now_ns = monotonic_ns();
+		uint64_t due_ns = now_ns + patience_ns;
 		bool is_flush_due = now_ns >= flush_ns;
 
 		if (now_ns >= tidy_ns) {
@@ -251,38 +210,24 @@ static void drain_until_over(struct session *session)
 		if (is_flush_due)
 			flush_ns = now_ns + FLUSH_INTERVAL_NS;
 		if (is_flush_due && options->shows_progress)
-			show_progress(session, now_ns);
+			findings_show_progress(&session->recording->findings,
+					       now_ns - session->started_ns);
 		outbox_deliver(&session->outbox, is_flush_due && !session->awaits_perf_map);
-		wake_ns = has_more ? now_ns + NS_PER_MS : flush_ns;
+		wake_ns = MIN(due_ns, flush_ns);
 	}
 	if (options->shows_progress)
 		fputs("\r\033[K", stderr);
 }
 
-static void hurry(int signal)
-{
-	should_hurry = true;
-}
-
-/* While the last samples are written, one more signal abandons downloads and the next one kills. */
-static void let_signals_through(struct recording *recording)
-{
-	struct sigaction action = { .sa_handler = hurry, .sa_flags = SA_RESETHAND | SA_RESTART };
-	sigset_t signals = ending_signals();
-
-	while (take_signal(recording))
-		continue;
-	for (int number = 1; number < SIGRTMIN; number++)
-		if (sigismember(&signals, number))
-			sigaction(number, &action, NULL);
-	pthread_sigmask(SIG_UNBLOCK, &signals, NULL);
-}
-
 static void collect_command(struct recording *recording)
 {
 	struct launch *launch = &recording->target.launch;
+	const struct signals *signals = &recording->signals;
 
-	target_has_exited(&recording->target, recording->was_interrupted ? EXIT_PATIENCE_MS : 0);
+	/* After Ctrl-C the command may take its time to end, as it could without us. */
+	while (!target_has_exited(&recording->target, signals->has_come ? EXIT_PATIENCE_MS : 0) &&
+	       signals->came_from_terminal && !user_is_impatient)
+		continue;
 	recording->command_status = launch_status(launch);
 	if (recording->command_status >= 0)
 		return;
@@ -299,6 +244,10 @@ static int record(struct session *session, struct catalog *catalog, struct sink 
 	/* A command that cannot run must not cost an earlier recording its file. */
 	if (launch->pid && (recording->command_status = launch_release(launch)))
 		return 0;
+	if (recording->target.has_earlier_children)
+		findings_add_note(
+			&recording->findings,
+			"children that were already running are not covered; list them after -p, or use --cgroup");
 	if (start_naming(session, catalog, sink))
 		return -1;
 	recording->has_run = true;
@@ -307,7 +256,7 @@ static int record(struct session *session, struct catalog *catalog, struct sink 
 
 	recording->length_ns = monotonic_ns() - session->started_ns;
 	outbox_close(&session->outbox);
-	let_signals_through(recording);
+	signals_let_through(&recording->signals);
 	if (namer_finish(session->namer) || sink_end(sink) || stopped)
 		return -1;
 	if (launch->pid)

@@ -3,6 +3,7 @@
 
 #include "user/model/sink.h"
 #include "user/record/findings.h"
+#include "user/record/signals.h"
 #include "user/record/target.h"
 
 enum {
@@ -34,8 +35,7 @@ struct recording {
 	uint64_t length_ns;
 	int command_status; /* Of a command that has exited; otherwise 0. */
 	bool has_run;
-	bool was_interrupted;
-	int signal_fd;
+	struct signals signals;
 	pthread_mutex_t sampler_lock;
 	const struct sampler *sampler; /* While it runs. */
 };

@@ -6,11 +6,18 @@
 #include "user/capture/cgroups.h"
 #include "user/capture/procfs.h"
 
-static int watch_process(struct target *target, uint32_t pid)
+static bool is_named(const struct target *target, uint32_t pid)
 {
 	vec_for_each(known, &target->pids)
 		if (*known == pid)
-			return 0;
+			return true;
+	return false;
+}
+
+static int watch_process(struct target *target, uint32_t pid)
+{
+	if (is_named(target, pid))
+		return 0;
 
 	int fd = (int)syscall(SYS_pidfd_open, pid, 0);
 
@@ -35,6 +42,18 @@ static int add_process(struct target *target, uint32_t id)
 	if (poll(&(struct pollfd){ *vec_last(&target->exit_fds), POLLIN, 0 }, 1, 0) > 0)
 		return fail("process %u has already exited; choose one that is running", id);
 	return 0;
+}
+
+static bool has_other_children(const struct target *target, uint32_t pid)
+{
+	AUTO_FREE char *entry = xasprintf("task/%u/children", pid);
+	AUTO_BUFFER byte_vec storage = { 0 };
+	char *list = read_small_file(task_path(pid, entry).text, &storage);
+
+	for (uint32_t child; list && (child = strtoul(list, &list, 10));)
+		if (!is_named(target, child) && child != (uint32_t)getpid())
+			return true;
+	return false;
 }
 
 /* Arguments can hold secrets, so of a running process only the program is recorded. */
@@ -65,12 +84,15 @@ int target_open(struct target *target, const struct target_request *request)
 		if (target->cgroup_fd < 0)
 			return -1;
 	}
-	if (request->command && (launch_prepare(&target->launch, request->command) ||
-				 watch_process(target, target->launch.pid)))
+	if (request->command &&
+	    (launch_prepare(&target->launch, request->command, request->keeps_stdout) ||
+	     watch_process(target, target->launch.pid)))
 		return -1;
 	for (size_t i = 0; i < request->pid_count; i++)
 		if (add_process(target, request->pids[i]))
 			return -1;
+	vec_for_each(pid, &target->pids)
+		target->has_earlier_children |= has_other_children(target, *pid);
 	describe(target, request);
 	return 0;
 }

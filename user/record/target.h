@@ -5,13 +5,14 @@
 #include "user/capture/capture.h"
 #include "user/record/launch.h"
 
-/* Exactly one is set. */
+/* Exactly one kind of target is set. */
 struct target_request {
 	const uint32_t *pids;
 	size_t pid_count;
 	bool all;
 	const char *cgroup;
 	char *const *command;
+	bool keeps_stdout; /* The recording goes there, so the command's output must not. */
 };
 
 struct target {
@@ -19,6 +20,7 @@ struct target {
 	VEC(uint32_t) pids;
 	VEC(int) exit_fds; /* One for each process that is still running; readable when it exits. */
 	int cgroup_fd;
+	bool has_earlier_children;
 	struct launch launch;
 
 	VEC(const char *) arguments; /* The command line that describes it, ended by NULL. */

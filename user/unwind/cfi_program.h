@@ -6,6 +6,7 @@
 
 /* DWARF's numbers for the general registers. Rules for any others are ignored. */
 enum {
+	COLUMN_RESULT = 0,
 #ifdef ARCH_X86_64
 	COLUMN_FP = 6,
 	COLUMN_SP = 7,

@@ -145,5 +145,6 @@ void cfi_add_rows(struct cfi_program *program, struct rows *rows)
 			rows_add(rows, program->start, rule_of_row(&program->row, program->common),
 				 first);
 	}
-	rows_add_kind(rows, program->end, RULE_NONE, false);
+	/* During its final system call, a signal trampoline's pc is just past its end. */
+	rows_add_kind(rows, program->end + program->common->is_signal_frame, RULE_NONE, false);
 }

@@ -132,6 +132,12 @@ static bool could_call(const struct frame_state *state)
 	return state->depth == UNKNOWN_DEPTH || (state->depth % 16 == 0 && state->return_slot);
 }
 
+/* Where calls push nothing, no function grows its frame straight after one: the next has begun. */
+static bool starts_prologue(const struct instruction *instruction)
+{
+	return !ENTRY_DEPTH && instruction->effect == EFFECT_MOVE_SP && instruction->amount < 0;
+}
+
 /*
  * A path that leaves a function too deep has probably run from a call that never returns into the
  * next function, and then it is too deep by just the depth at that call.
@@ -189,6 +195,8 @@ static enum verdict follow(struct scan *scan, struct visit visit, bool is_after_
 			return join_path(scan, &visit, is_after_call);
 		if (!scan->budget)
 			return INCONSISTENT;
+		if (is_after_call && starts_prologue(&step->instruction))
+			return CONSISTENT;
 		scan->budget--;
 		is_after_call &= flow == FLOW_PADDING;
 		step->is_reached = true;

@@ -4,6 +4,7 @@
 
 #include "bpf/step.h"
 #include "user/unwind/general_step.h"
+#include "user/unwind/instruction.h"
 
 /* The initial stack is at the very top of the address space. */
 uint64_t user_address_mask(void)
@@ -63,6 +64,12 @@ static enum walk_status step_with_all(struct frame_registers *frame,
 		return WALK_IN_RUNTIME;
 	if (rule.kind == RULE_ROOT || rule.kind == RULE_PLANTED_ROOT ||
 	    !find_row(&program, place)) {
+		/* The one such rule without CFI follows clone(), which returns 0 in the new thread.
+		 */
+		if (rule.kind == RULE_GENERAL && registers->known & 1 << COLUMN_RESULT)
+			rule = registers->values[COLUMN_RESULT]
+				       ? rule_from_offsets(RULE_SP, 8, -8, 0)
+				       : rule_of_kind(RULE_ROOT);
 		status = unwind_step(frame, rule, stack);
 		*registers = all_registers_of_frame(frame);
 		return status;
@@ -74,6 +81,44 @@ static enum walk_status step_with_all(struct frame_registers *frame,
 		frame->pc += program.common->is_signal_frame;
 	}
 	return status;
+}
+
+static bool follows_a_call(const struct unfinished_walk *walk, uint64_t return_address)
+{
+	enum {
+		LONGEST_CALL = 8
+	};
+	struct code_place place;
+
+	if (walk->locate(walk->context, return_address - 1, &place) != WALK_GOES_ON || !place.table)
+		return false;
+	for (unsigned int size = 2; size <= LONGEST_CALL; size++) {
+		struct cursor code =
+			image_span_at(place.table->image, place.address + 1 - size).bytes;
+		struct instruction instruction = instruction_decode(&code);
+
+		if (instruction.flow == FLOW_CALL && instruction.size == size)
+			return true;
+	}
+	return false;
+}
+
+/* A leaf with no frame has its caller's frame pointer, and following that would skip the caller. */
+static struct rule rule_for_generated_leaf(const struct unfinished_walk *walk,
+					   const struct frame_registers *frame)
+{
+	struct rule frameless =
+		rule_from_offsets(RULE_SP, frame->link ? 0 : 8, frame->link ? 0 : -8, 0);
+	__u64 return_address = without_authentication(frame->link);
+	__u64 in_record = 0;
+
+	if (!frame->link)
+		stack_read(walk->stack, frame->sp, &return_address);
+	stack_read(walk->stack, frame->fp + 8, &in_record);
+	return return_address != without_authentication(in_record) &&
+			       follows_a_call(walk, return_address)
+		       ? frameless
+		       : rule_of_kind(RULE_FP_CHAIN);
 }
 
 /* `registers` is NULL for the ordinary step. */
@@ -97,6 +142,8 @@ static enum walk_status walk_frames(const struct unfinished_walk *walk,
 		struct rule rule = place.table ? unwind_table_rule(place.table, place.address)
 					       : rule_of_kind(RULE_FP_CHAIN);
 
+		if (place.may_be_frameless && walk->saved && frame.sp == walk->frame.sp)
+			rule = rule_for_generated_leaf(walk, &frame);
 		vec_push(frames, frame_address(frame.pc, rule));
 		status = registers ? step_with_all(&frame, registers, &place, rule, walk->stack)
 				   : unwind_step(&frame, rule, walk->stack);

@@ -8,6 +8,7 @@ typedef VEC(uint64_t) address_vec;
 
 struct code_place {
 	struct unwind_table *table; /* NULL for code that no file holds. */
+	bool may_be_frameless;	    /* Of generated code. */
 	uint64_t address;	    /* In the table's file. */
 };
 

@@ -86,6 +86,20 @@ static bool is_v8_blob(const struct image *image, uint64_t size)
 					    symbol_by_name(image, SHT_SYMTAB, name, &symbol));
 }
 
+/*
+ * glibc leaves the instructions from clone()'s system call on undescribed, as the caller and the
+ * new thread both run them. Only the call's result tells the two apart.
+ */
+static bool is_in_clone(struct image_span gap)
+{
+	static const char call_and_test[] = "\x0f\x05\x48\x85\xc0";
+	struct cursor code = gap.bytes;
+	const void *bytes = cursor_take(&code, strlen(call_and_test));
+
+	return cursor_left(&gap.bytes) < 16 && bytes &&
+	       !memcmp(bytes, call_and_test, strlen(call_and_test));
+}
+
 static void describe_gap(struct gatherer *gatherer, struct image_span gap)
 {
 	struct rule_sources *sources = gatherer->sources;
@@ -96,6 +110,8 @@ static void describe_gap(struct gatherer *gatherer, struct image_span gap)
 		rows_add_kind(gatherer->rows, gap.address, RULE_RUNTIME, false);
 		rows_add_kind(gatherer->rows, gap.address + size, RULE_NONE, false);
 		sources->haskell += size;
+	} else if (is_in_clone(gap)) {
+		rows_add_kind(gatherer->rows, gap.address, RULE_GENERAL, false);
 	} else if ((!can_scan && !gatherer->has_unwind_data) || is_v8_blob(gatherer->image, size)) {
 		rows_add_kind(gatherer->rows, gap.address, RULE_FP_CHAIN, false);
 		rows_add_kind(gatherer->rows, gap.address + size, RULE_NONE, false);
