@@ -3,6 +3,10 @@
  * with. Verifying them takes a third as long again as all the rest, so they are loaded when a
  * runtime is first seen.
  */
+
+/* One field, even in a function that is not called, has libbpf read the kernel's types: 16 ms. */
+#define WITHOUT_KERNEL_FIELDS
+
 #include "bpf/handover.h"
 #include "bpf/sample_end.h"
 

@@ -142,7 +142,11 @@ static __always_inline bool stack_read(struct stack *stack, __u64 address, __u64
 
 static __always_inline __u64 stack_thread_pointer(const struct stack *stack)
 {
+#ifdef WITHOUT_KERNEL_FIELDS
+	return 0;
+#else
 	return thread_pointer(bpf_get_current_task_btf());
+#endif
 }
 
 /* A failure is remembered, so that no sample arrives with a piece missing. */

@@ -164,10 +164,10 @@ def test_the_scheduler_has_its_own_root(profiler, built):
 
 def watch_two_threads(profiler, *command):
     """Their samples, for capability 0 and 1."""
-    with announced(*command, "threads", "+RTS", "-N2") as process:
+    with announced(*command, "threads", "+RTS", "-N2", "-qg", "-A128m") as process:
         ids = [int(line.split()[1]) for line in (process.first_line, process.stdout.readline())]
         samples = in_haskell(profiler.watch(process.pid, 0.4))
-    threads = [[s for s in samples if s.get("green_thread") == id] for id in ids]
+    threads = [[s for s in samples if s.get("green_thread") == id] for id in sorted(ids)]
     for capability, own in enumerate(threads):
         expected = (capability, "io" * (capability + 1))
         assert_nearly_all(own, lambda s, expected=expected: (s["capability"], rally(s)) == expected)
