@@ -115,7 +115,7 @@ def test_where_a_hung_thread_waits(profiler, built):
     with announced(built("threaded"), "asleep", "+RTS", "-V0") as process:
         wait_until(lambda: "nanosleep" in Path(f"/proc/{process.pid}/wchan").read_text())
         samples = profiler.record("--off-cpu", "-p", process.pid, "-d", 0.05).samples
-    (sample,) = [sample for sample in samples if sample["tid"] == process.pid]
+    (sample,) = (sample for sample in samples if sample["tid"] == process.pid)
     assert has_known_stack(sample) and "sleep" in sample.names
 
 
