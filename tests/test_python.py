@@ -136,6 +136,12 @@ def test_forked_workers_from_their_first_sample(profiler, python):
     assert len({sample["pid"] for sample in recording.within("worker")}) > 30
 
 
+def test_a_spawned_child_borrows_no_frames(profiler):
+    recording = profiler.record("-F", 4999, "--", SYSTEM, SNAKE, "spawns")
+    in_children = recording.within("__spawni_child")
+    assert_nearly_all(in_children, lambda s: s.is_whole and not functions(s), 0.9, 5)
+
+
 def test_a_reused_code_object_lends_no_name(profiler, python):
     recording = profiler.record("--", python, SNAKE, "reuse")
     assert python != SYSTEM or int(recording.stdout) < 150, "no address was used again"

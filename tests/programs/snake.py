@@ -142,6 +142,11 @@ def reuse():
     print(len(addresses))
 
 
+def spawns():
+    for _ in range(300):
+        os.waitpid(os.posix_spawn("/bin/true", ["true"], {}), 0)
+
+
 def hung():
     lock = threading.Lock()
     lock.acquire()

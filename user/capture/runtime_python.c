@@ -180,6 +180,15 @@ static void cut_after_generated_code(struct splice *splice)
 	}
 }
 
+/* A child of posix_spawn() is not, though its parent's thread state seems to be its own. */
+static bool is_in_interpreter(const struct splice *splice)
+{
+	for (size_t i = 0; i < splice->native_count; i++)
+		if (runtime_facts(&splice->native[i], &python_runtime))
+			return true;
+	return false;
+}
+
 static size_t count_groups(const struct python_state *state)
 {
 	size_t count = 0;
@@ -228,7 +237,7 @@ static void splice_python(void **pointer, struct splice *splice)
 		if (role == PYTHON_OTHER || splice->shows_interpreter)
 			vec_push(&splice->frames, splice->native[i]);
 	}
-	if (*status == WALK_WHOLE && groups && !evaluators)
+	if (*status == WALK_WHOLE && groups && !evaluators && is_in_interpreter(splice))
 		*status = WALK_BAD_FRAME;
 	/* Where the native stack is cut, the Python frames beyond it are still worth having. */
 	while (*status != WALK_WHOLE && add_group(state, splice))
