@@ -41,6 +41,7 @@ def test_the_unit_is_valid_and_hardened(stackprof, tmp_path):
     require("systemd-analyze", "man")
     text = (DEPLOY / UNIT).read_text().replace("/usr/bin/stackprof-bpf", str(stackprof))
     (tmp_path / UNIT).write_text(text)
+    assert not {"dynamicuser", "restrictsuidsgid"} & set(service()), "these block openat2()"
     assert UNIT not in run("systemd-analyze", "verify", "--man=no", tmp_path / UNIT)
     run("systemd-analyze", "security", "--offline=yes", "--threshold=30", tmp_path / UNIT)
 
