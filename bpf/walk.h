@@ -12,9 +12,8 @@ enum {
 	WINDOW_SIZE = 2048,
 	PIECE_WORDS = 512, /* A deeper stack goes out in several records. */
 	FAST_STEPS = 16,
-	RED_ZONE = 128,
-	UNKNOWN_STACK_SIZE = 32 << 10,
-	LARGEST_STACK = 64 << 20,
+	LARGEST_THREAD_STACK = 256 << 10,
+LARGEST_STACK = 64 << 20,
 };
 
 struct cached_rule {

@@ -16,6 +16,12 @@ def assert_accounted(recording, seconds, rate):
     assert len(recording.samples) + recording.lost == pytest.approx(seconds * rate, rel=TOLERANCE)
 
 
+def seconds_of_times(recording):
+    """The sum of what the shell's `times` printed."""
+    times = [part[:-1].split("m") for part in recording.stdout.split()]
+    return sum(int(minutes) * 60 + float(seconds) for minutes, seconds in times)
+
+
 def is_branching(depth):
     def check(sample):
         branches = sum(name.startswith("branch_") for name in sample.names)
@@ -89,11 +95,17 @@ def test_a_reader_that_stalls(profiler, program, cli, tmp_path):
 def test_crowds(profiler, program, story, count, seconds, function):
     script = f'{program("lives")} {story} {count} {seconds} </dev/null; times'
     recording = profiler.record("--", "sh", "-c", script)
-    times = [part[:-1].split("m") for part in recording.stdout.split()]
-    assert_accounted(recording, sum(int(m) * 60 + float(s) for m, s in times), 999)
+    assert_accounted(recording, seconds_of_times(recording), 999)
     in_user = [s for s in recording.of("lives") if not s.in_kernel]
     assert_nearly_all(in_user, lambda s: s.is_whole, 0.99, 500)
     assert_nearly_all(in_user, lambda s: function in s.names, 0.85)
+
+
+def test_a_fork_storm(profiler):
+    loop = "(for ((i = 0; i < 1500; i++)); do (:); done) &"
+    recording = profiler.record("-F", 2000, "--", "bash", "-c", f"{loop * 4} wait; times")
+    assert_accounted(recording, seconds_of_times(recording), 2000)
+    assert_nearly_all(recording.samples, lambda s: s.is_whole and s["process"] == "bash", 0.99)
 
 
 def test_two_profilers_on_one_target(profiler, program):

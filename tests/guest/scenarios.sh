@@ -76,5 +76,14 @@ start_recording hidden
 run_for 3 busy read
 load_program_and_stop
 
+start_recording clock
+run_for 2 busy before-the-change
+date -s "@$(($(date +%s) - 3600))" >/dev/null
+run_for 4 busy after-the-change
+stop_recording
+
+stackprof-bpf --off-cpu -o /out/off-cpu.jsonl -- sleep 1 2>/out/off-cpu.log
+echo $? >/out/off-cpu.status
+
 stackprof-bpf doctor >/out/doctor.log 2>&1
 echo $? >/out/doctor.status

@@ -16,16 +16,16 @@ MACHINES = {
 }
 
 
+def run_guest(machine, script, folder, **variables):
+    command = [HERE.parent.parent / "scripts/guest", "-o", folder, machine]
+    environment = {**os.environ, "GUEST_CFLAGS": MACHINES[machine], **variables}
+    subprocess.run([*command, HERE / script, HERE / "busy.c"], env=environment, check=True)
+    return folder
+
+
 @pytest.fixture(scope="module", params=MACHINES)
 def results(request, tmp_path_factory):
-    folder = tmp_path_factory.mktemp(request.param)
-    command = [HERE.parent.parent / "scripts/guest", "-o", folder, request.param]
-    subprocess.run(
-        [*command, HERE / "scenarios.sh", HERE / "busy.c"],
-        env={**os.environ, "GUEST_CFLAGS": MACHINES[request.param]},
-        check=True,
-    )
-    return folder
+    return run_guest(request.param, "scenarios.sh", tmp_path_factory.mktemp(request.param))
 
 
 def log_of(results, scenario):
@@ -88,3 +88,26 @@ def test_hidden_kernel_addresses(results, comm):
 
 def test_doctor_finds_the_machine_fit(results):
     assert "BTF" in log_of(results, "doctor")
+
+
+def test_the_wall_clock_is_set_back(results):
+    before = samples_of(results, "clock", "before-the-chan")
+    after = samples_of(results, "clock", "after-the-chang")
+    times = [sample["time_ns"] for sample in before + after]
+    assert times == sorted(times)
+    assert_share(after, WHOLE + "(;.*)?", 0.9)
+
+
+def test_off_cpu(results):
+    log_of(results, "off-cpu")
+    samples = map(json.loads, (results / "off-cpu.jsonl").read_text().splitlines())
+    asleep = [s for s in samples if any("nanosleep" in frame["name"] for frame in s["frames"])]
+    assert 0.99e9 <= sum(sample["weight_ns"] for sample in asleep) <= 2e9
+
+
+def test_64_cpus(tmp_path):
+    run_guest("amd64-6.12", "many_cpus.sh", tmp_path, GUEST_CPUS="64")
+    for cpu in (0, 31, 32, 63):
+        samples = samples_of(tmp_path, "many", f"cpu-{cpu}")
+        assert {sample["cpu"] for sample in samples} == {cpu}
+        assert_share(samples, WHOLE + "(;.*)?", 0.9)

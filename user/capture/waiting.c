@@ -10,8 +10,6 @@
 #include "user/base/intmap.h"
 
 enum {
-	RED_ZONE = 128,
-	UNKNOWN_STACK_SIZE = 64 << 10,
 	LARGEST_COPY = 8 << 20,
 };
 

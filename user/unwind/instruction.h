@@ -12,7 +12,8 @@ enum flow {
 	FLOW_CALL, /* A target of 0 is unknown. */
 	FLOW_BRANCH,
 	FLOW_JUMP,
-	FLOW_INDIRECT_JUMP,
+	FLOW_INDIRECT_JUMP, /* Perhaps to a case of the same function. */
+FLOW_LINKED_JUMP, /* Through a slot that the loader fills, as in the PLT. */
 	FLOW_RETURN,
 	FLOW_TRAP,
 	FLOW_SIGNAL_RETURN, /* The first instruction of the signal trampoline. */

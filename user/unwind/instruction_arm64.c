@@ -14,6 +14,7 @@ enum {
 #define MOV_X8_RT_SIGRETURN 0xd2801168u
 #define SVC_0 0xd4000001u
 #define NOP 0xd503201fu
+#define BR_X17 0xd61f0220u
 #define MOV_FP_ZERO 0xd280001du
 
 static uint32_t field(uint32_t word, unsigned int low, unsigned int width)
@@ -41,7 +42,7 @@ static bool describe_flow(uint32_t word, struct instruction *result)
 		static const uint8_t flows[] = { FLOW_INDIRECT_JUMP, FLOW_CALL, FLOW_RETURN,
 						 FLOW_TRAP };
 
-		result->flow = flows[field(word, 21, 2)];
+		result->flow = word == BR_X17 ? FLOW_LINKED_JUMP : flows[field(word, 21, 2)];
 	} else if ((word & 0xffe00000) == 0xd4200000 || word >> 16 == 0) { /* brk, udf */
 		result->flow = FLOW_TRAP;
 	} else if (word == NOP) {

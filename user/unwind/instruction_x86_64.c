@@ -26,7 +26,9 @@ static enum flow flow_of(const ZydisDecodedInstruction *decoded)
 	case ZYDIS_CATEGORY_COND_BR:
 		return decoded->raw.imm[0].is_relative ? FLOW_BRANCH : FLOW_NEXT;
 	case ZYDIS_CATEGORY_UNCOND_BR:
-		return decoded->raw.imm[0].is_relative ? FLOW_JUMP : FLOW_INDIRECT_JUMP;
+		if (decoded->raw.imm[0].is_relative)
+			return FLOW_JUMP;
+		return decoded->attributes & ZYDIS_ATTRIB_IS_RELATIVE ? FLOW_LINKED_JUMP : FLOW_INDIRECT_JUMP;
 	case ZYDIS_CATEGORY_RET:
 		return FLOW_RETURN;
 	default:

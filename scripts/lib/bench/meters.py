@@ -32,9 +32,10 @@ def kernel_seconds(pid: int) -> float:
     return sum(fields["run_time_ns"] for fields in descriptors(pid, "prog_id").values()) / 1e9
 
 
-def has_sampled(pid: int) -> bool:
-    programs = descriptors(pid, "prog_id").values()
-    return any(p["prog_type"] == PERF_EVENT_PROGRAM and p["run_cnt"] for p in programs)
+def ticks(pid: int) -> tuple[int, float]:
+    """How often its timer's programs have run, and for how many seconds."""
+    found = [p for p in descriptors(pid, "prog_id").values() if p["prog_type"] == PERF_EVENT_PROGRAM]
+    return sum(p["run_cnt"] for p in found), sum(p["run_time_ns"] for p in found) / 1e9
 
 
 def own_seconds(pid: int) -> float:
