@@ -250,8 +250,8 @@ enum {
 	COMM_SIZE = 16,
 	MAX_KERNEL_DEPTH = 127,
 	STACK_PAGE_SIZE = 4096,
-RED_ZONE = 128, /* Saved registers may lie this far below sp. */
-UNKNOWN_STACK_SIZE = 64 << 10, /* How much is copied of a stack whose top is not known. */
+	RED_ZONE = 128,		       /* Saved registers may lie this far below sp. */
+	UNKNOWN_STACK_SIZE = 64 << 10, /* How much is copied of a stack whose top is not known. */
 	KERNEL_NAME_SIZE = 320,
 };
 

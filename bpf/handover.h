@@ -42,7 +42,8 @@ static __always_inline void hand_over(struct walk *walk, const __u64 *saved, __u
 	if (walk->stack.top - walk->frame.sp > LARGEST_STACK)
 		walk->stack.top = 0;
 
-	/* Copies leave a quarter of the ring free, so stacks are cut long before a sample is lost. */
+	/* Copies leave a quarter of the ring free, so stacks are cut long before a sample is lost.
+	 */
 	__u64 used = bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA);
 	__u64 room = settings.ring_size / 4 * 3;
 	__u64 size = used < room ? (room - used) / 4 * 3 : 0;

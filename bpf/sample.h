@@ -42,8 +42,10 @@ static __always_inline __u64 top_of_stack(struct task_struct *task, __u64 sp)
 
 	__u64 control_block = thread_pointer(task);
 
-	/* A block that is far off belongs to another stack than this coroutine's or this child's. */
-return task->pid != task->tgid && control_block - sp < LARGEST_THREAD_STACK ? control_block : 0;
+	/* A block that is far off belongs to another stack than this coroutine's or this child's.
+	 */
+	return task->pid != task->tgid && control_block - sp < LARGEST_THREAD_STACK ? control_block
+										    : 0;
 }
 
 static __always_inline __u64 identity_of(struct task_struct *task, __u32 pid)

@@ -13,7 +13,7 @@ enum {
 	PIECE_WORDS = 512, /* A deeper stack goes out in several records. */
 	FAST_STEPS = 16,
 	LARGEST_THREAD_STACK = 256 << 10,
-LARGEST_STACK = 64 << 20,
+	LARGEST_STACK = 64 << 20,
 };
 
 struct cached_rule {

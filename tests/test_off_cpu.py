@@ -65,7 +65,9 @@ def assert_hung_throughout(recording):
     for chain in [("main", "hang"), ("stuck", "take_lock")]:
         parts = [sample for sample in recording.samples if sample.has_chain(*chain)]
         assert all(s.is_whole and any("futex" in f["name"] for f in s.frames) for s in parts)
-        assert 0.49e9 <= total_ns(parts) <= length_ns + 0.2e9 and len({s["tid"] for s in parts}) == 1
+        assert (
+            0.49e9 <= total_ns(parts) <= length_ns + 0.2e9 and len({s["tid"] for s in parts}) == 1
+        )
 
 
 def test_a_process_that_is_hung_from_start_to_end(profiler, program):
@@ -100,6 +102,8 @@ def test_waiting_for_a_cpu_is_told_apart_from_sleep(profiler, program):
     with running(*ONE_CPU, program("spin")) as target, running(*ONE_CPU, program("spin")):
         let_run(target.pid, 0.05)
         samples = profiler.watch(target.pid, 0.3, "--off-cpu").samples
+    # Its code may have to be read back from disk, which is a true sleep.
+    samples = [s for s in samples if not any("fault" in frame["name"] for frame in s.frames)]
     runnable = [sample for sample in samples if sample.frames[0]["name"] == RUNNABLE]
     assert total_ns(runnable) > 0.2e9 and total_ns(runnable) > 0.95 * total_ns(samples)
     assert total_ns(s for s in runnable if s.has_chain("inner", "leaf")) > 0.9 * total_ns(runnable)
@@ -114,9 +118,8 @@ def test_waiting_is_never_added_to_cpu_time(profiler, program, cli):
 
 
 def test_a_hang_is_in_the_file_while_it_lasts_and_keeps_its_stack_when_killed(profiler, program):
-    with own_cgroup() as cgroup, hung(program, in_cgroup(cgroup)) as target:
-        with profiler.attached("--off-cpu", "--cgroup", cgroup) as recording:
-            wait_until(lambda: b"take_lock" in recording.path.read_bytes())
-            target.kill()
-            target.wait()
+    with (own_cgroup() as cgroup, hung(program, in_cgroup(cgroup)) as target, profiler.attached("--off-cpu", "--cgroup", cgroup) as recording):
+        wait_until(lambda: b"take_lock" in recording.path.read_bytes())
+        target.kill()
+        target.wait()
     assert total_ns(s for s in recording.samples if s.is_whole) > 0.95 * total_ns(recording.samples)

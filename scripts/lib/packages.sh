@@ -28,6 +28,11 @@ test_python_packages=(opentelemetry-proto==1.46.2)
 
 lint_packages=('clang-format-14|clang-format' clang-tidy shellcheck python3-venv libcmocka-dev npm:npm)
 
+bench_packages=(
+	python3-pytest python3-grpcio iproute2 'linux-perf|linux-tools-generic' redis-server redis-tools
+	postgresql nginx-light wrk sqlite3 openssl xz-utils go:golang-go node:nodejs
+)
+
 fuzz_packages=(libclang-rt-dev llvm xz-utils)
 
 guest_packages=(qemu-system-x86 qemu-system-arm cpio debian-archive-keyring python3-pytest)

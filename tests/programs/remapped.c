@@ -29,10 +29,10 @@ static void *executable_copy(void *place, const void *code, size_t size)
 
 static FRAME void calls_generated(double seconds)
 {
-	void (*generated)(long) = (void (*)(long))executable_copy(NULL, countdown, sizeof(countdown));
+	void (*generated)(long) =
+		(void (*)(long))executable_copy(NULL, countdown, sizeof(countdown));
 
-	for_seconds(seconds)
-		generated(1000000);
+	for_seconds(seconds) generated(1000000);
 }
 
 /* Alone in its page, with the next page to keep it so. */
@@ -49,8 +49,7 @@ static FRAME void calls_copy(double seconds)
 
 	memcpy(saved, (const void *)copied, PAGE);
 	executable_copy((void *)copied, saved, PAGE);
-	for_seconds(seconds)
-		copied();
+	for_seconds(seconds) copied();
 }
 
 FRAME int main(int argc, char **argv)

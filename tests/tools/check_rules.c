@@ -94,9 +94,7 @@ static void compare(const struct unwind_table *table, Dwarf_Frame *frame, uint64
 
 	if (ours.bits == expected.bits || (is_scan && may_be_equivalent(ours, expected)))
 		counts->same++;
-	else if (is_scan && ours.kind == RULE_NONE)
-		counts->without_rule++;
-	else if (ours.kind == RULE_GENERAL) /* Always right, as it goes back to the CFI. */
+	else if (ours.kind == (is_scan ? RULE_NONE : RULE_GENERAL)) /* Neither can be wrong. */
 		counts->without_rule++;
 	else if (counts->different++ < 20)
 		fprintf(stderr, "%#" PRIx64 ": ours %016llx, libdw's %016llx\n", address, ours.bits,

@@ -69,8 +69,10 @@ struct loaded_object *loaded_object_create(struct bpf_object *object)
 	struct bpf_program *program;
 	struct bpf_map *map;
 
-	bpf_object__for_each_map(map, object) map_count++;
-	bpf_object__for_each_program(program, object) size += sizeof(struct bpf_prog_desc);
+	bpf_object__for_each_map(map, object)
+		map_count++;
+	bpf_object__for_each_program(program, object)
+		size += sizeof(struct bpf_prog_desc);
 	size += map_count * sizeof(struct bpf_map_desc);
 
 	AUTO_FREE struct loaded_object *loaded = xcalloc(1, sizeof(*loaded) + size);
@@ -114,8 +116,7 @@ int loaded_object_program(const struct loaded_object *loaded, const struct bpf_p
 	const struct bpf_prog_desc *next = (const void *)&loaded->maps[loaded->map_count];
 	struct bpf_program *earlier;
 
-	bpf_object__for_each_program(earlier, loaded->object)
-	{
+	bpf_object__for_each_program(earlier, loaded->object) {
 		if (earlier == program)
 			break;
 		next += bpf_program__autoload(earlier);

@@ -17,7 +17,7 @@ void outbox_init(struct outbox *outbox, size_t limit)
 {
 	*outbox = (struct outbox){
 		.limit = limit,
-.waking_size = WAKING_SIZE,
+		.waking_size = WAKING_SIZE,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.changed = PTHREAD_COND_INITIALIZER,
 	};
@@ -60,7 +60,8 @@ static void swap(byte_vec *a, byte_vec *b)
 
 static bool is_ready(const struct outbox *outbox)
 {
-	return outbox->wants_flush || outbox->is_closed || outbox->delivered.count >= outbox->waking_size;
+	return outbox->wants_flush || outbox->is_closed ||
+	       outbox->delivered.count >= outbox->waking_size;
 }
 
 void outbox_deliver(struct outbox *outbox, bool flush)

@@ -112,9 +112,9 @@ static inline size_t message_size(const struct message *message)
 
 struct outbox {
 	size_t limit;
-size_t waking_size; /* The receiver is woken for this much, with or without a flush. */
-	byte_vec written; /* The sender's own, until it delivers. */
-	size_t backlog;	  /* As of the last delivery. */
+	size_t waking_size; /* The receiver is woken for this much, with or without a flush. */
+	byte_vec written;   /* The sender's own, until it delivers. */
+	size_t backlog;	    /* As of the last delivery. */
 
 	pthread_mutex_t lock;
 	pthread_cond_t changed;

@@ -34,8 +34,7 @@ const struct command doctor_command = {
 	.name = "doctor",
 	.summary = "can this machine be profiled, and if not, what to do",
 	.usage = "[-p PID] [OPTION...]",
-	.details =
-		"Checks the kernel, privileges and limits, and fails if sampling cannot work.",
+	.details = "Checks the kernel, privileges and limits, and fails if sampling cannot work.",
 	.examples = "  sudo stackprof-bpf doctor\n"
 		    "  sudo stackprof-bpf doctor -p 1234\n",
 	.run = doctor,

@@ -13,7 +13,7 @@ enum flow {
 	FLOW_BRANCH,
 	FLOW_JUMP,
 	FLOW_INDIRECT_JUMP, /* Perhaps to a case of the same function. */
-FLOW_LINKED_JUMP, /* Through a slot that the loader fills, as in the PLT. */
+	FLOW_LINKED_JUMP,   /* Through a slot that the loader fills, as in the PLT. */
 	FLOW_RETURN,
 	FLOW_TRAP,
 	FLOW_SIGNAL_RETURN, /* The first instruction of the signal trampoline. */

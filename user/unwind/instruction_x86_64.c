@@ -28,7 +28,8 @@ static enum flow flow_of(const ZydisDecodedInstruction *decoded)
 	case ZYDIS_CATEGORY_UNCOND_BR:
 		if (decoded->raw.imm[0].is_relative)
 			return FLOW_JUMP;
-		return decoded->attributes & ZYDIS_ATTRIB_IS_RELATIVE ? FLOW_LINKED_JUMP : FLOW_INDIRECT_JUMP;
+		return decoded->attributes & ZYDIS_ATTRIB_IS_RELATIVE ? FLOW_LINKED_JUMP
+								      : FLOW_INDIRECT_JUMP;
 	case ZYDIS_CATEGORY_RET:
 		return FLOW_RETURN;
 	default:

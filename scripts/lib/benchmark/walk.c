@@ -26,9 +26,11 @@ int main(int argc, char **argv)
 	int cgroup = open(argv[2], O_RDONLY);
 
 	for (int cpu = 0; cpu < sysconf(_SC_NPROCESSORS_ONLN); cpu++) {
-		long event = syscall(SYS_perf_event_open, &clock, cgroup, cpu, -1, PERF_FLAG_PID_CGROUP);
+		long event =
+			syscall(SYS_perf_event_open, &clock, cgroup, cpu, -1, PERF_FLAG_PID_CGROUP);
 
-		if (!bpf_program__attach_perf_event(bpf_object__next_program(object, NULL), (int)event))
+		if (!bpf_program__attach_perf_event(bpf_object__next_program(object, NULL),
+						    (int)event))
 			return 1;
 	}
 

@@ -40,7 +40,9 @@ NODE_SERVER = """require("http").createServer((request, response) =>
 GO_SERVER = """package main
 import ("encoding/json"; "net/http")
 func main() { http.ListenAndServe("127.0.0.1:8082", http.HandlerFunc(
-  func(w http.ResponseWriter, r *http.Request) { json.NewEncoder(w).Encode(make([]int, 999)) })) }"""
+  func(w http.ResponseWriter, r *http.Request) {
+    json.NewEncoder(w).Encode(make([]int, 999))
+  })) }"""
 SQL = """with recursive n(i) as (select 1 union all select i + 1 from n limit 300000)
 select i % 999, count(distinct hex(i * i)) from n group by 1"""
 
@@ -63,7 +65,8 @@ WORKLOADS = {
 #include <regex>
 template <int> struct K { int v; bool operator<(K o) const { return v < o.v; } };'
             for i in $(seq 3000); do
-                echo "int f$i(std::map<K<$i>, std::string> m) { m.erase({1}); return m[{2}].size(); }"
+                echo "int f$i(std::map<K<$i>, std::string> m)"
+                echo "{ m.erase({1}); return m[{2}].size(); }"
             done) >big.cc"""
         ],
     ),
@@ -85,7 +88,8 @@ template <int> struct K { int v; bool operator<(K o) const { return v < o.v; } }
     ),
     "xz": Workload(["exec xz -9 --stdout /dev/urandom"]),
     "python3": Workload(
-        ["exec /usr/bin/python3 -c 'import ast, inspect\nwhile 1: ast.dump(ast.parse(inspect.getsource(ast)))'"]
+        ["exec /usr/bin/python3 -c 'import ast, inspect\n"
+         "while 1: ast.dump(ast.parse(inspect.getsource(ast)))'"]
     ),
     "perl": Workload(["exec perl -e '%h = map { $_ => qq(x$_) } 1 .. 500, sort keys %g while 1'"]),
     "sqlite": Workload([forever(f"sqlite3 :memory: '{SQL}'")]),

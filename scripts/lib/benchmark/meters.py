@@ -34,7 +34,9 @@ def kernel_seconds(pid: int) -> float:
 
 def ticks(pid: int) -> tuple[int, float]:
     """How often its timer's programs have run, and for how many seconds."""
-    found = [p for p in descriptors(pid, "prog_id").values() if p["prog_type"] == PERF_EVENT_PROGRAM]
+    found = [
+        p for p in descriptors(pid, "prog_id").values() if p["prog_type"] == PERF_EVENT_PROGRAM
+    ]
     return sum(p["run_cnt"] for p in found), sum(p["run_time_ns"] for p in found) / 1e9
 
 
