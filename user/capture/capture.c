@@ -55,7 +55,11 @@ static uint32_t ring_size_for(const struct capture_options *options)
 
 static void mark_target(void *context, uint32_t pid)
 {
-	processes_target(context, pid);
+	struct capture *capture = context;
+
+	processes_target(&capture->processes, pid);
+	if (runtimes_are_likely_in(task_path(pid, "exe").text))
+		runtime_loader_load(&capture->runtime_loader);
 }
 
 /* A stack too large to be handed over is whole from the first sample only if this is done. */
@@ -83,7 +87,7 @@ static int choose_targets(struct capture *capture)
 	if (options->command && runtimes_are_likely_in(options->command))
 		runtime_loader_load(&capture->runtime_loader);
 	if (options->target == TARGET_CGROUP) {
-		cgroup_visit_members(options->cgroup_fd, mark_target, &capture->processes);
+		cgroup_visit_members(options->cgroup_fd, mark_target, capture);
 		return sampler_set_cgroup(capture->sampler, options->cgroup_fd);
 	}
 	for (size_t i = 0; i < options->pid_count; i++) {

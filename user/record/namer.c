@@ -1,5 +1,7 @@
 #include "user/record/namer.h"
 
+#include <sys/resource.h>
+
 #include "user/record/binary_names.h"
 #include "user/record/kernel_names.h"
 #include "user/record/origin_names.h"
@@ -222,6 +224,7 @@ static void *run(void *argument)
 	AUTO_BUFFER byte_vec batch = { 0 };
 	bool wants_flush;
 
+	setpriority(PRIO_PROCESS, 0, namer->options.niceness); /* Of this thread alone. */
 	while (outbox_take(namer->options.outbox, &batch, &wants_flush)) {
 		namer->naming.batch++;
 		for (size_t at = 0; at < batch.count;) {

@@ -16,6 +16,7 @@ struct namer_options {
 	bool shows_interpreter;
 	size_t names_budget;
 	size_t catalog_budget;
+	int niceness;
 	const struct memory_limit *memory;
 	const atomic_bool *should_hurry; /* Set to abandon downloads. */
 };

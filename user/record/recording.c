@@ -37,6 +37,7 @@ struct session {
 	struct namer *namer;
 	struct memory_limit memory;
 	uint64_t started_ns;
+	int niceness; /* As the user set it. */
 	bool awaits_perf_map;
 };
 
@@ -121,6 +122,9 @@ static int start_capture(struct session *session)
 		.table_budget = share(recording, TABLES_SHARE),
 	};
 
+	/* The files of a short-lived process must be opened while it is still there. */
+	session->niceness = getpriority(PRIO_PROCESS, 0);
+	setpriority(PRIO_PROCESS, 0, MIN(session->niceness, DRAINING_NICENESS));
 	session->capture = capture_start(&options, &session->outbox);
 	session->started_ns = monotonic_ns();
 	return session->capture ? 0 : -1;
@@ -154,6 +158,7 @@ static int start_naming(struct session *session, struct catalog *catalog, struct
 		.names_budget = share(recording, NAMES_SHARE),
 		.catalog_budget = share(recording, CATALOG_SHARE),
 		.memory = &session->memory,
+		.niceness = session->niceness,
 		.should_hurry = &user_is_impatient,
 	};
 
@@ -194,8 +199,6 @@ static void drain_until_over(struct session *session)
 	uint64_t tidy_ns = session->started_ns + TIDY_INTERVAL_NS;
 	uint64_t wake_ns = 0;
 
-	/* The files of a short-lived process must be opened while it is still there. */
-	setpriority(PRIO_PROCESS, gettid(), MIN(getpriority(PRIO_PROCESS, 0), DRAINING_NICENESS));
 	while (wait_until(session, MIN(wake_ns, end_ns)) && monotonic_ns() < end_ns) {
 		uint64_t patience_ns = capture_drain(session->capture);
 		uint64_t now_ns = monotonic_ns();
