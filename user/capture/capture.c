@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "user/base/clock.h"
+#include "user/capture/discovery.h"
 #include "user/capture/eviction.h"
 #include "user/capture/stacks.h"
 #include "user/capture/waiting.h"

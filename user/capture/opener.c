@@ -1,5 +1,6 @@
 #include "user/capture/opener.h"
 
+#include "user/capture/discovery.h"
 #include "user/capture/file_search.h"
 
 enum {

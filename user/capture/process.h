@@ -34,3 +34,9 @@ struct tracked_process {
 	char *cgroup;
 	uint64_t cgroup_id;
 };
+
+static inline bool is_of_program(const struct tracked_process *process,
+				 const struct mapping *mapping)
+{
+	return mapping && process->executable && !strcmp(mapping->file->path, process->executable);
+}

@@ -28,19 +28,11 @@ struct tracked_process *processes_find(const struct processes *processes, uint32
 /* Adds it, with nothing known, if it is new. */
 struct tracked_process *processes_target(struct processes *processes, uint32_t pid);
 
+void processes_map(struct processes *processes, struct tracked_process *process,
+		   const struct mapping_report *report, uint64_t time_ns);
+void processes_forget_program(struct processes *processes, struct tracked_process *process);
 /* For every event but a sample. */
 void processes_apply(struct processes *processes, const struct event *event);
-
-/* Whether /proc must be read before a sample with this identity can be unwound. */
-bool processes_is_doubtful(const struct processes *processes, const struct tracked_process *process,
-			   uint64_t identity);
-/* Reads /proc, and winds what it says back to now. `identity` is a sample's, or 0. */
-void processes_discover(struct processes *processes, struct tracked_process *process, uint32_t tid,
-			uint64_t identity, uint64_t now_ns);
-
-/* Whether any event yet to be handled replaces these addresses. */
-bool processes_will_replace(struct processes *processes, uint32_t pid, uint64_t start,
-			    uint64_t end);
 
 /* Its layout must be built again, and published if the kernel has an earlier one. */
 void processes_layout_changed(struct processes *processes, struct tracked_process *process);

@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "user/base/clock.h"
+#include "user/capture/discovery.h"
 #include "user/capture/generated.h"
 #include "user/unwind/cfi_program.h"
 

@@ -1,6 +1,7 @@
 #include "symbolize/perf_map.h"
 #include "symbolize/symbolize.h"
 #include "user/base/text.h"
+#include "user/capture/discovery.h"
 #include "user/capture/origins.h"
 #include "user/record/checkup.h"
 
