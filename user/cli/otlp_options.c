@@ -157,6 +157,8 @@ int otlp_request_complete(struct otlp_request *request)
 				       endpoint->protocol
 			       ? fail("the --otlp-... options need --otlp URL")
 			       : 0;
+	if (!request->interval_ns)
+		request->interval_ns = DEFAULT_INTERVAL_NS;
 	endpoint->timeout_ns = DEFAULT_TIMEOUT_NS;
 	if ((!endpoint->protocol &&
 	     read_variable("PROTOCOL", parse_protocol, &endpoint->protocol)) ||
@@ -186,7 +188,5 @@ struct sink *otlp_request_start(struct otlp_request *request, struct catalog *ca
 	request->sender = otlp_sender_create(&options);
 	if (!request->sender)
 		return NULL;
-	return otlp_exporter_create(catalog, request->sender,
-				    request->interval_ns ? request->interval_ns
-							 : DEFAULT_INTERVAL_NS);
+	return otlp_exporter_create(catalog, request->sender, request->interval_ns);
 }

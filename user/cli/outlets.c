@@ -2,12 +2,16 @@
 
 #include <ctype.h>
 #include <inttypes.h>
+#include <sys/param.h>
 
 #include "user/base/address.h"
+#include "user/base/clock.h"
 #include "user/base/text.h"
 #include "user/cli/values.h"
 #include "user/profile/tee.h"
 #include "user/stream/server.h"
+
+#define LONGEST_SLACK_NS (5 * NS_PER_SECOND)
 
 enum {
 	SMALLEST_FILE = 4 << 10,
@@ -124,6 +128,9 @@ struct sink *outlets_open(struct outlets *outlets, struct recording *recording,
 			   (!outlets->otlp.url && !outlets->listen);
 	struct sink *chain = last;
 
+	/* A backend gets nothing before its interval is over anyway. */
+	if (!wants_files && !outlets->listen)
+		recording->options.slack_ns = MIN(outlets->otlp.interval_ns / 2, LONGEST_SLACK_NS);
 	if ((outlets->listen && !prepend(&chain, server_create(catalog, &server))) ||
 	    (outlets->otlp.url &&
 	     !prepend(&chain, otlp_request_start(&outlets->otlp, catalog, sender))) ||

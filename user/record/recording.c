@@ -196,6 +196,7 @@ static void drain_until_over(struct session *session)
 	uint64_t end_ns =
 		options->duration_ns ? session->started_ns + options->duration_ns : UINT64_MAX;
 	uint64_t flush_ns = session->started_ns + FLUSH_INTERVAL_NS;
+	uint64_t naming_ns = 0;
 	uint64_t tidy_ns = session->started_ns + TIDY_INTERVAL_NS;
 	uint64_t wake_ns = 0;
 
@@ -215,6 +216,9 @@ static void drain_until_over(struct session *session)
 		if (is_flush_due && options->shows_progress)
 			findings_show_progress(&session->recording->findings,
 					       now_ns - session->started_ns);
+		is_flush_due &= now_ns >= naming_ns || options->shows_progress;
+		if (is_flush_due)
+			naming_ns = now_ns + options->slack_ns;
 		outbox_deliver(&session->outbox, is_flush_due && !session->awaits_perf_map);
 		wake_ns = MIN(due_ns, flush_ns);
 	}

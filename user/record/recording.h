@@ -26,6 +26,8 @@ struct recording_options {
 	bool interpreter_frames;
 	const char *const *debug_dirs;
 	bool shows_progress;
+	/* How long samples may wait to be named. Larger batches cost far less for each sample. */
+	uint64_t slack_ns;
 };
 
 struct recording {
