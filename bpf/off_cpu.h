@@ -24,6 +24,7 @@ struct thread_wait {
 	__u64 since_ns; /* 0 if the thread is running, or is no target. */
 	__u64 woken_ns; /* 0 while it sleeps. */
 	__u32 phases[WAIT_KIND_COUNT];
+	bool is_known_target;
 	bool was_listed; /* Part of this wait has been counted already. */
 };
 
@@ -40,7 +41,8 @@ struct cpu_waits {
 	__u32 extra_shift;
 
 	/* A wait that was kept, until the interrupt. Its kernel frames are in this CPU's walk. */
-	__u32 is_pending;
+	__u32 pending_task;
+	bool is_known_target;
 	__s32 kernel_bytes;
 	__u64 user_place;
 	struct wait_record record;
@@ -156,15 +158,18 @@ static __always_inline __u64 user_place_of(struct task_struct *task)
  */
 static __always_inline void sample_pending_wait(void *context, struct cpu_waits *cpu)
 {
-	if (!cpu->is_pending)
+	if (!cpu->pending_task)
 		return;
 
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct walk *walk = this_cpu_walk();
 	__u32 pid = visible_pid(task);
+	bool is_its_own = cpu->pending_task == (__u32)task->pid; /* Else a switch went unseen. */
 
-	cpu->is_pending = false;
-	if (!walk || !is_target(pid))
+	cpu->pending_task = 0;
+	if (!is_its_own && cpu->is_known_target)
+		count_loss();
+	if (!is_its_own || !walk || !is_target(pid))
 		return;
 	begin_sample(walk, task, pid, cpu->kernel_bytes);
 	send(walk, &cpu->record.header, RECORD_WAIT, sizeof(cpu->record));
@@ -200,7 +205,8 @@ static __always_inline void end_wait(struct cpu_waits *cpu, struct task_struct *
 	cpu->kernel_bytes = settings.kernel_frames
 				    ? bpf_get_task_stack(task, walk->words, MAX_KERNEL_DEPTH * 8, 0)
 				    : 0;
-	cpu->is_pending = true;
+	cpu->pending_task = task->pid;
+	cpu->is_known_target = wait->is_known_target;
 	interrupt_this_cpu();
 }
 
@@ -220,6 +226,7 @@ int note_switch(__u64 *arguments)
 	if (wait) {
 		wait->woken_ns = is_preempted || !leaving->__state ? now_ns : 0;
 		wait->since_ns = !waits_are_over && is_target(visible_pid(leaving)) ? now_ns : 0;
+		wait->is_known_target = wait->since_ns;
 		wait->was_listed = false;
 	}
 	if (coming->pid)

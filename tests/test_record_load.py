@@ -60,7 +60,7 @@ def test_a_stopped_profiler_counts_what_it_loses(profiler, program):
         let_run(pid, 2.5)
         recording.process.send_signal(signal.SIGCONT)
 
-    recording = record_for(profiler, program, 1000, 0.1, 250, pause)
+    recording = record_for(profiler, program, 1000, 0.1, 347, pause)
     assert recording.lost > 0 and "fell behind or was stopped" in recording.stderr
 
 

@@ -54,15 +54,6 @@ static uint32_t ring_size_for(const struct capture_options *options)
 	return size;
 }
 
-static void mark_target(void *context, uint32_t pid)
-{
-	struct capture *capture = context;
-
-	processes_target(&capture->processes, pid);
-	if (runtimes_are_likely_in(task_path(pid, "exe").text))
-		runtime_loader_load(&capture->runtime_loader);
-}
-
 /* A stack too large to be handed over is whole from the first sample only if this is done. */
 static void prepare_process(struct capture *capture, struct tracked_process *process)
 {
@@ -81,6 +72,19 @@ static void prepare_process(struct capture *capture, struct tracked_process *pro
 	processes_publish(&capture->processes);
 }
 
+/* Only the members that are busy are worth the wait. */
+static void prepare_member(void *context, uint32_t pid)
+{
+	struct capture *capture = context;
+	struct tracked_process *process = processes_target(&capture->processes, pid);
+	struct task_stat stat;
+
+	if (procfs_stat(pid, &stat) && stat.is_running)
+		prepare_process(capture, process);
+	else if (runtimes_are_likely_in(task_path(pid, "exe").text))
+		runtime_loader_load(&capture->runtime_loader);
+}
+
 static int choose_targets(struct capture *capture)
 {
 	const struct capture_options *options = &capture->options;
@@ -88,7 +92,7 @@ static int choose_targets(struct capture *capture)
 	if (options->command && runtimes_are_likely_in(options->command))
 		runtime_loader_load(&capture->runtime_loader);
 	if (options->target == TARGET_CGROUP) {
-		cgroup_visit_members(options->cgroup_fd, mark_target, capture);
+		cgroup_visit_members(options->cgroup_fd, prepare_member, capture);
 		return sampler_set_cgroup(capture->sampler, options->cgroup_fd);
 	}
 	for (size_t i = 0; i < options->pid_count; i++) {

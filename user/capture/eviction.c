@@ -1,15 +1,21 @@
 #include "user/capture/eviction.h"
 
+#include <sys/param.h>
+
 #include "user/base/clock.h"
 #include "user/capture/layouts.h"
 
-/* Short, since an open file keeps its file system from being unmounted. */
-#define UNUSED_LIFETIME_NS (4 * NS_PER_SECOND)
 #define RECENT_NS (2 * NS_PER_SECOND)
 
 enum {
 	MOST_UNUSED_BINARIES = 256
 };
+
+/* An open file keeps its file system from being unmounted, but a large table is dear to rebuild. */
+static uint64_t unused_lifetime_ns(size_t table_bytes)
+{
+	return MIN(4 + table_bytes / (32 << 10), 60) * NS_PER_SECOND;
+}
 
 static int most_recent_first(const void *left, const void *right)
 {
@@ -56,7 +62,7 @@ void evict_binaries(const struct opener *opener, size_t table_budget, uint64_t n
 		unused += !binary->users;
 		if (!is_over_budget &&
 		    (binary->users ||
-		     (idle_ns < UNUSED_LIFETIME_NS && unused <= MOST_UNUSED_BINARIES &&
+		     (idle_ns < unused_lifetime_ns(bytes) && unused <= MOST_UNUSED_BINARIES &&
 		      unused <= binaries->most_descriptors / 2))) {
 			table_bytes += bytes;
 			binaries->all.items[kept++] = binary;

@@ -21,6 +21,7 @@ struct mapping_report {
 
 struct task_stat {
 	char name[COMM_SIZE];
+	bool is_running;
 	uint64_t start_ticks; /* Since boot. */
 	uint64_t start_code;
 	uint64_t end_code;
