@@ -72,16 +72,12 @@ static void prepare_process(struct capture *capture, struct tracked_process *pro
 	processes_publish(&capture->processes);
 }
 
-/* Only the members that are busy are worth the wait. */
-static void prepare_member(void *context, uint32_t pid)
+static void mark_member(void *context, uint32_t pid)
 {
 	struct capture *capture = context;
-	struct tracked_process *process = processes_target(&capture->processes, pid);
-	struct task_stat stat;
 
-	if (procfs_stat(pid, &stat) && stat.is_running)
-		prepare_process(capture, process);
-	else if (runtimes_are_likely_in(task_path(pid, "exe").text))
+	processes_target(&capture->processes, pid);
+	if (runtimes_are_likely_in(task_path(pid, "exe").text))
 		runtime_loader_load(&capture->runtime_loader);
 }
 
@@ -92,7 +88,7 @@ static int choose_targets(struct capture *capture)
 	if (options->command && runtimes_are_likely_in(options->command))
 		runtime_loader_load(&capture->runtime_loader);
 	if (options->target == TARGET_CGROUP) {
-		cgroup_visit_members(options->cgroup_fd, prepare_member, capture);
+		cgroup_visit_members(options->cgroup_fd, mark_member, capture);
 		return sampler_set_cgroup(capture->sampler, options->cgroup_fd);
 	}
 	for (size_t i = 0; i < options->pid_count; i++) {

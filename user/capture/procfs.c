@@ -49,7 +49,7 @@ bool procfs_stat(uint32_t tid, struct task_stat *stat)
 
 	if (!name || !at)
 		return false;
-	*stat = (struct task_stat){ .is_running = !strncmp(at, ") R", 3) };
+	*stat = (struct task_stat){ 0 };
 	snprintf(stat->name, sizeof(stat->name), "%.*s", (int)(at - name - 1), name + 1);
 	for (int field = 3; field <= STAT_START_STACK && (at = strchr(at + 1, ' ')); field++) {
 		if (field == STAT_START_TIME)

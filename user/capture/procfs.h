@@ -21,7 +21,6 @@ struct mapping_report {
 
 struct task_stat {
 	char name[COMM_SIZE];
-	bool is_running;
 	uint64_t start_ticks; /* Since boot. */
 	uint64_t start_code;
 	uint64_t end_code;

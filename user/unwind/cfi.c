@@ -203,6 +203,29 @@ static int compare_functions(const void *left, const void *right)
 				    : COMPARE(a->is_from_debug_frame, b->is_from_debug_frame);
 }
 
+/* Linkers keep nearly all entries in order. The strays are sorted apart, and merged back in. */
+static void sort_functions(struct cfi *cfi)
+{
+	struct cfi_function *all = cfi->functions.items;
+	VEC(struct cfi_function) strays = { 0 };
+	size_t kept = 0;
+
+	for (size_t i = 0; i < cfi->functions.count; i++) {
+		if (kept && compare_functions(&all[i], &all[kept - 1]) < 0)
+			vec_push(&strays, all[i]);
+		else
+			all[kept++] = all[i];
+	}
+	vec_sort(&strays, compare_functions);
+	while (strays.count) {
+		struct cfi_function *last = &all[kept + strays.count - 1];
+		bool takes_kept = kept && compare_functions(&all[kept - 1], vec_last(&strays)) > 0;
+
+		*last = takes_kept ? all[--kept] : strays.items[--strays.count];
+	}
+	vec_free(&strays);
+}
+
 void cfi_read(struct cfi *cfi, const struct image *image, bool with_debug_frame)
 {
 	uint64_t covered = 0;
@@ -215,7 +238,7 @@ void cfi_read(struct cfi *cfi, const struct image *image, bool with_debug_frame)
 
 		read_section(cfi, (struct image_span){ .bytes = bytes }, true);
 	}
-	vec_sort(&cfi->functions, compare_functions);
+	sort_functions(cfi);
 	vec_for_each(function, &cfi->functions) {
 		if (function->start < covered)
 			continue;

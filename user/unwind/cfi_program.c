@@ -171,7 +171,8 @@ void cfi_program_start(struct cfi_program *program, const struct cfi *cfi,
 	program->function_end = function->start + function->size;
 }
 
-bool cfi_program_next(struct cfi_program *program)
+/* Flattened, as this runs millions of times while a large library is attached to. */
+__attribute__((flatten)) bool cfi_program_next(struct cfi_program *program)
 {
 	uint64_t left = program->function_end - program->end;
 	uint64_t advance = 0;

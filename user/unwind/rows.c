@@ -37,7 +37,8 @@ static void reach_block(struct rows *rows, uint64_t block)
 		vec_push(&rows->blocks, rows->rows.count);
 }
 
-void rows_add(struct rows *rows, uint64_t address, struct rule rule, bool starts_function)
+__attribute__((flatten)) void rows_add(struct rows *rows, uint64_t address, struct rule rule,
+				       bool starts_function)
 {
 	if (address < rows->last_address || address >= rows->end)
 		return;
