@@ -118,7 +118,11 @@ def test_waiting_is_never_added_to_cpu_time(profiler, program, cli):
 
 
 def test_a_hang_is_in_the_file_while_it_lasts_and_keeps_its_stack_when_killed(profiler, program):
-    with (own_cgroup() as cgroup, hung(program, in_cgroup(cgroup)) as target, profiler.attached("--off-cpu", "--cgroup", cgroup) as recording):
+    with (
+        own_cgroup() as cgroup,
+        hung(program, in_cgroup(cgroup)) as target,
+        profiler.attached("--off-cpu", "--cgroup", cgroup) as recording,
+    ):
         wait_until(lambda: b"take_lock" in recording.path.read_bytes())
         target.kill()
         target.wait()
