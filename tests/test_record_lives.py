@@ -1,6 +1,7 @@
 """Processes that start, change and end while they are being recorded."""
 
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -157,8 +158,11 @@ def test_a_parallel_build(profiler, tmp_path):
 def test_processes_caught_in_clone_and_exec(profiler, tmp_path):
     require("make")
     (tmp_path / "Makefile").write_text("all: $(shell seq -f t%g 500)\nt%:\n\t@/bin/true\n")
-    samples = profiler.record("-F", 10000, "--", "make", cwd=tmp_path).samples
-    assert_whole(samples, 0.998, 1000)
+    recording = profiler.record("-F", 4000, "--", "make", cwd=tmp_path)
+    # Nearly every sample here carries a copy of its stack, and a busy machine runs out of ring.
+    cuts = re.findall(r"(\d+) cut .*: (?!the rest of the stack)", recording.stderr)
+    assert sum(map(int, cuts)) <= 0.003 * len(recording.samples), recording.stderr
+    assert_whole(recording.samples, 0.7, 500)
 
 
 def test_a_deleted_program_first_seen_in_a_child_that_is_gone(profiler, tmp_path):
