@@ -7,7 +7,7 @@
 #include <sys/param.h>
 
 #include "symbolize/debuginfod.h"
-#include "symbolize/dwarf_sections.h"
+#include "symbolize/dwarf_file.h"
 #include "symbolize/elf_symbols.h"
 #include "symbolize/text.h"
 

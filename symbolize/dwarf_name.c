@@ -3,92 +3,66 @@
 #include <dwarf.h>
 
 #include "symbolize/demangle.h"
+#include "symbolize/dwarf_cache.h"
 #include "symbolize/ghc.h"
-#include "user/base/memory.h"
 
 enum {
 	MAX_REFERENCES = 16,
-	MAX_NESTING = 32,
 	MAX_LOCAL_DEPTH = 4,
 };
 
-bool dwarf_follow_origin(Dwarf_Die *die)
-{
-	Dwarf_Attribute attribute;
-	Dwarf_Die target;
+/* A declaration, which is NULL if there is none, and the unit that it stands in. */
+struct place {
+	struct dwarf_unit *unit;
+	const struct dwarf_declaration *declaration;
+};
 
-	if (!dwarf_attr(die, DW_AT_abstract_origin, &attribute) &&
-	    !dwarf_attr(die, DW_AT_specification, &attribute))
-		return false;
-	/* libdw 0.188 looks for DWARF 5's form of this reference in the wrong file. */
-	if (attribute.form == DW_FORM_ref_sup4 || attribute.form == DW_FORM_ref_sup8)
-		attribute.form = DW_FORM_GNU_ref_alt;
-	if (!dwarf_formref_die(&attribute, &target))
-		return false;
-	*die = target;
-	return true;
+static struct place follow(struct dwarf_unit *from, dwarf_reference reference)
+{
+	struct dwarf_unit *unit = dwarf_unit_of(from, reference);
+
+	if (!unit)
+		return (struct place){ 0 };
+
+	uint64_t offset = (reference & ~DWARF_IN_SUPPLEMENT) - unit->offset;
+
+	return (struct place){ unit, dwarf_scopes_declaration(dwarf_unit_scopes(unit), offset) };
 }
 
-static const char *string_of(const Dwarf_Die *die, unsigned int name)
+static struct place parent_of(struct place place)
 {
-	Dwarf_Die at = *die;
-	Dwarf_Attribute attribute;
+	const struct dwarf_scopes *scopes = dwarf_unit_scopes(place.unit);
+	uint32_t parent = place.declaration->parent;
 
-	for (int i = 0; !dwarf_attr(&at, name, &attribute); i++)
-		if (i == MAX_REFERENCES || !dwarf_follow_origin(&at))
-			return NULL;
-
-	const char *text = dwarf_formstring(&attribute);
-
-	return text && text[0] ? text : NULL;
+	place.declaration = parent ? &scopes->declarations.items[parent - 1] : NULL;
+	return place;
 }
 
-static const char *symbol_of(Dwarf_Die *function)
+/* Its own, or else that of what it is an instance or the definition of. */
+static char *string_of(struct place place, enum dwarf_field field)
 {
-	return string_of(function, DW_AT_linkage_name)
-		       ?: string_of(function, DW_AT_MIPS_linkage_name);
+	for (int i = 0; place.declaration && i <= MAX_REFERENCES; i++) {
+		const struct dwarf_declaration *at = place.declaration;
+		dwarf_string string = field == FIELD_NAME ? at->name : at->symbol;
+
+		if (string)
+			return dwarf_string_read(place.unit, string);
+		place = follow(place.unit, at->origin);
+	}
+	return NULL;
 }
 
-/* A definition may stand anywhere in the tree; its declaration stands in its scope. */
-static Dwarf_Die declaration_of(Dwarf_Die die)
+/* A definition may stand anywhere in the tree; its first declaration stands in its scope. */
+static struct place first_declaration_of(struct place place)
 {
-	for (int i = 0; i < MAX_REFERENCES; i++)
-		if (!dwarf_follow_origin(&die))
+	for (int i = 0; i < MAX_REFERENCES; i++) {
+		struct place next = follow(place.unit, place.declaration->origin);
+
+		if (!next.declaration)
 			break;
-	return die;
-}
-
-/* Entries have no link to their parent, so it is found by descending from the unit. */
-static size_t find_ancestors(Dwarf_Die *die, Dwarf_Die *ancestors)
-{
-	Dwarf_Die at;
-	Dwarf_Die next;
-
-	if (!dwarf_diecu(die, &at, NULL, NULL))
-		return 0;
-	for (size_t count = 0; count < MAX_NESTING && !dwarf_child(&at, &at); count++) {
-		while (!dwarf_siblingof(&at, &next) && next.addr <= die->addr)
-			at = next;
-		if (at.addr == die->addr)
-			return count;
-		ancestors[count] = at;
+		place = next;
 	}
-	return 0;
-}
-
-static const char *scope_name(Dwarf_Die *scope)
-{
-	switch (dwarf_tag(scope)) {
-	case DW_TAG_namespace:
-		return string_of(scope, DW_AT_name) ?: "(anonymous namespace)";
-	case DW_TAG_class_type:
-	case DW_TAG_structure_type:
-	case DW_TAG_union_type:
-	case DW_TAG_enumeration_type:
-		return string_of(scope, DW_AT_name) ?: "{unnamed type}";
-	default:
-		return NULL;
-	}
+	return place;
 }
 
 static void prepend_scope(char **name, const char *scope)
@@ -98,46 +72,45 @@ static void prepend_scope(char **name, const char *scope)
 	*name = xasprintf("%.*s::%s", MAX_NAME_LENGTH, scope, inner);
 }
 
-static char *name_at_depth(Dwarf_Die *function, bool has_scopes, int depth);
+static char *name_at_depth(struct place function, bool has_scopes, int depth);
 
-static char *qualify(Dwarf_Die *function, const char *bare_name, int depth)
+static char *qualify(struct place function, char *name, int depth)
 {
-	Dwarf_Die declaration = declaration_of(*function);
-	Dwarf_Die ancestors[MAX_NESTING];
-	size_t count = find_ancestors(&declaration, ancestors);
-	char *name = xstrndup(bare_name, MAX_NAME_LENGTH);
+	struct place first = first_declaration_of(function);
+	struct place scope = parent_of(first);
 
 	/* A public function in a namespace that has no mangled name is extern "C". */
-	if (count && dwarf_tag(&ancestors[count - 1]) == DW_TAG_namespace &&
-	    dwarf_hasattr(&declaration, DW_AT_external))
+	if (scope.declaration && scope.declaration->role == ROLE_NAMESPACE &&
+	    first.declaration->is_external)
 		return name;
-	while (count--) {
-		Dwarf_Die *scope = &ancestors[count];
+	for (; scope.declaration && strlen(name) < MAX_NAME_LENGTH; scope = parent_of(scope)) {
+		enum dwarf_role role = scope.declaration->role;
+		AUTO_FREE char *outer =
+			role == ROLE_FUNCTION
+				? name_at_depth(scope, depth < MAX_LOCAL_DEPTH, depth + 1)
+				: string_of(scope, FIELD_NAME);
 
-		if (dwarf_tag(scope) == DW_TAG_subprogram) {
-			AUTO_FREE char *outer =
-				name_at_depth(scope, depth < MAX_LOCAL_DEPTH, depth + 1);
-
-			if (outer)
-				prepend_scope(&name, outer);
+		if (outer)
+			prepend_scope(&name, outer);
+		if (role == ROLE_FUNCTION)
 			break;
-		}
-		if (scope_name(scope))
-			prepend_scope(&name, scope_name(scope));
+		if (!outer)
+			prepend_scope(&name, role == ROLE_NAMESPACE ? "(anonymous namespace)"
+								    : "{unnamed type}");
 	}
+	name[strnlen(name, MAX_NAME_LENGTH)] = 0;
 	return name;
 }
 
-static char *name_at_depth(Dwarf_Die *function, bool has_scopes, int depth)
+static char *name_at_depth(struct place function, bool has_scopes, int depth)
 {
-	const char *name = string_of(function, DW_AT_name);
-	const char *symbol = symbol_of(function);
+	AUTO_FREE char *symbol = string_of(function, FIELD_SYMBOL);
+	AUTO_FREE char *name =
+		symbol && is_mangled(symbol) ? NULL : string_of(function, FIELD_NAME);
 
-	if (symbol && (!name || is_mangled(symbol)))
-		return readable_name(symbol);
 	if (!name)
-		return NULL;
-	return has_scopes ? qualify(function, name, depth) : readable_name(name);
+		return symbol ? readable_name(symbol) : NULL;
+	return has_scopes ? qualify(function, take_pointer(name), depth) : readable_name(name);
 }
 
 static bool has_scoped_names(int language)
@@ -156,30 +129,39 @@ static bool has_scoped_names(int language)
 }
 
 /* Only an exported function's symbol has the module's name, so the others borrow one. */
-static char *name_in_haskell(Dwarf_Die *function)
+static char *borrow_module(struct dwarf_unit *unit, const char *name)
 {
-	const char *name = string_of(function, DW_AT_name);
-	const char *symbol = symbol_of(function) ?: "";
-	char *full_name = haskell_name(symbol, NULL);
-	Dwarf_Die other;
+	const struct dwarf_scopes *scopes = dwarf_unit_scopes(unit);
+	char *full_name = NULL;
 
-	/* The source's "fib" is better than "$wfib", but code with no source has a serial number.
-	 */
-	if (full_name && name && strstr(strrchr(full_name, ':'), name)) {
-		free(full_name);
-		return haskell_name(symbol, name);
+	for (size_t i = 0; i < scopes->declarations.count && !full_name; i++) {
+		AUTO_FREE char *symbol =
+			dwarf_string_read(unit, scopes->declarations.items[i].symbol);
+
+		full_name = symbol ? haskell_name(symbol, name) : NULL;
 	}
-	if (full_name || !name || !dwarf_diecu(function, &other, NULL, NULL))
-		return full_name;
-	for (int status = dwarf_child(&other, &other); !status && !full_name;
-	     status = dwarf_siblingof(&other, &other))
-		full_name = haskell_name(symbol_of(&other) ?: "", name);
 	return full_name ?: xstrdup(name);
 }
 
-char *dwarf_function_name(Dwarf_Die *function, int language)
+static char *name_in_haskell(struct place function)
 {
-	if (language == DW_LANG_Haskell)
-		return name_in_haskell(function);
-	return name_at_depth(function, has_scoped_names(language), 0);
+	AUTO_FREE char *name = string_of(function, FIELD_NAME);
+	AUTO_FREE char *symbol = string_of(function, FIELD_SYMBOL);
+	AUTO_FREE char *full_name = symbol ? haskell_name(symbol, NULL) : NULL;
+
+	if (name && !full_name)
+		return borrow_module(function.unit, name);
+	/* The source's "fib" is better than "$wfib", but code with no source has only a number. */
+	if (name && strstr(strrchr(full_name, ':'), name))
+		return haskell_name(symbol, name);
+	return take_pointer(full_name);
+}
+
+char *dwarf_function_name(struct dwarf_unit *unit, dwarf_reference function)
+{
+	struct place place = follow(unit, function);
+
+	if (unit->language == DW_LANG_Haskell)
+		return name_in_haskell(place);
+	return name_at_depth(place, has_scoped_names(unit->language), 0);
 }

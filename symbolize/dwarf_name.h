@@ -1,13 +1,6 @@
 #pragma once
 
-#include <elfutils/libdw.h>
-#include <stdbool.h>
+#include "symbolize/dwarf_file.h"
 
-/* Moves to the entry that this one is an instance or the definition of, if there is one. */
-bool dwarf_follow_origin(Dwarf_Die *die);
-
-/*
- * The full name of a function or an inlined call, for the caller to free; NULL if it has none.
- * `language` is the DW_LANG value of the unit that holds its code.
- */
-char *dwarf_function_name(Dwarf_Die *function, int language);
+/* The full name of a function with code in `unit`, for the caller to free; NULL if it has none. */
+char *dwarf_function_name(struct dwarf_unit *unit, dwarf_reference function);

@@ -1,152 +1,163 @@
 #include "symbolize/dwarf_scopes.h"
 
 #include <dwarf.h>
+#include <sys/param.h>
+
+#include "symbolize/dwarf_ranges.h"
 
 enum {
-	MAX_DEPTH = 512
+	MAX_DEPTH = 512,
+	MAX_DECLARATIONS = (1 << 27) - 1,
 };
 
-struct walk {
-	struct dwarf_scopes *index;
-	struct range_filter *filter;
-	struct code_extent split_piece;
-	const void *furthest;
-	uint64_t discarded_end;
-	/* GHC gives a function only its first block's range, and lists the others inside it. */
-	bool blocks_extend_functions;
+/* What encloses an entry. */
+struct level {
+	uint32_t scope;
+	uint32_t declaration; /* Counted from one. */
 };
 
-static uint64_t add_ranges(struct walk *walk, struct range_map *map, Dwarf_Die *die, uint64_t value)
+static dwarf_reference origin_of(const struct dwarf_unit *unit, const struct dwarf_entry *entry)
 {
-	/* libdw does not know a lone split unit's base address, to which its lists are relative. */
-	uint64_t piece_size = walk->split_piece.end - walk->split_piece.start;
-	bool is_relative = piece_size && dwarf_hasattr(die, DW_AT_ranges);
-	struct range_filter *filter = walk->filter;
-	uint64_t first = 0;
-	Dwarf_Addr base, start, end;
-
-	for (ptrdiff_t next = 0;
-	     filter->ranges_left && (next = dwarf_ranges(die, next, &base, &start, &end)) > 0;
-	     filter->ranges_left--) {
-		if (is_relative && !base && end <= piece_size) {
-			start += walk->split_piece.start;
-			end += walk->split_piece.start;
-		}
-		if (!start && end > walk->discarded_end)
-			walk->discarded_end = end;
-		if (start <= 1 || start < filter->code.start || end > filter->code.end ||
-		    start >= end)
-			continue;
-		first = first ?: start;
-		range_map_add(map, start, end, value);
-	}
-	return first;
+	return dwarf_entry_reference(unit, entry, FIELD_ORIGIN)
+		       ?: dwarf_entry_reference(unit, entry, FIELD_SPECIFICATION);
 }
 
-void add_code_ranges(struct range_map *map, Dwarf_Die *die, struct range_filter *filter,
-		     uint64_t value)
+static uint32_t declare(struct dwarf_scopes *scopes, const struct dwarf_unit *unit,
+			const struct dwarf_entry *entry, uint32_t parent)
 {
-	add_ranges(&(struct walk){ .filter = filter }, map, die, value);
+	vec_push(&scopes->declarations, { .origin = origin_of(unit, entry),
+					  .name = dwarf_entry_string(entry, FIELD_NAME),
+					  .symbol = dwarf_entry_string(entry, FIELD_SYMBOL),
+					  .offset = (uint32_t)(entry->offset - unit->offset),
+					  .parent = parent,
+					  .role = entry->role,
+					  .is_external = entry->forms[FIELD_EXTERNAL] != 0 });
+	return (uint32_t)scopes->declarations.count;
 }
 
-static uint32_t add_scope(struct walk *walk, Dwarf_Die *die, uint32_t caller)
+static uint32_t add_function(struct dwarf_scopes *scopes, const struct dwarf_unit *unit,
+			     const struct dwarf_entry *entry)
 {
-	struct dwarf_scopes *index = walk->index;
-	uint32_t number = (uint32_t)index->scopes.count;
-	uint64_t entry = add_ranges(walk, &index->by_address, die, number);
+	uint32_t number = (uint32_t)scopes->scopes.count;
+	uint64_t start = dwarf_add_ranges(unit, entry, &scopes->by_address, number);
 
-	/* gcc can give an inlined call no code of its own, and yet give some to the calls in it. */
-	if (!entry && caller == NO_SCOPE)
-		return NO_SCOPE;
-	vec_push(&index->scopes, { die->addr, entry, caller });
+	if (!start)
+		return DWARF_NONE;
+	vec_push(&scopes->scopes, { entry->offset, DWARF_NONE, .entry = start });
 	return number;
 }
 
-static bool may_hold_code(int tag)
+/* gcc can give an inlined call no code of its own, and yet give some to the calls in it. */
+static uint32_t add_call(struct dwarf_scopes *scopes, const struct dwarf_unit *unit,
+			 const struct dwarf_entry *entry, uint32_t caller)
 {
-	switch (tag) {
-	case DW_TAG_subprogram:
-	case DW_TAG_inlined_subroutine:
-	case DW_TAG_lexical_block:
-	case DW_TAG_try_block:
-	case DW_TAG_catch_block:
-	case DW_TAG_namespace:
-	case DW_TAG_module:
-	case DW_TAG_class_type:
-	case DW_TAG_structure_type:
-	case DW_TAG_union_type:
-	case DW_TAG_enumeration_type:
-		return true;
-	default:
-		return false;
-	}
-}
-
-static int walk_children(struct walk *walk, Dwarf_Die *parent, uint32_t enclosing, int depth)
-{
-	Dwarf_Die die;
-	int status;
-
-	if (depth > MAX_DEPTH)
-		return fail("its entries are nested more than %d deep", MAX_DEPTH);
-	for (status = dwarf_child(parent, &die); !status; status = dwarf_siblingof(&die, &die)) {
-		int tag = dwarf_tag(&die);
-		uint32_t scope = enclosing;
-
-		/* A sibling link that led back would have us walk a subtree again and again. */
-		if ((const void *)die.addr <= walk->furthest)
-			return fail("its entries overlap");
-		if (!walk->filter->ranges_left)
-			return fail("it has more address ranges than its size allows");
-		walk->furthest = die.addr;
-		if (tag == DW_TAG_subprogram)
-			scope = add_scope(walk, &die, NO_SCOPE);
-		else if (tag == DW_TAG_inlined_subroutine && enclosing != NO_SCOPE)
-			scope = add_scope(walk, &die, enclosing);
-		else if (tag == DW_TAG_lexical_block && enclosing != NO_SCOPE &&
-			 walk->blocks_extend_functions)
-			add_ranges(walk, &walk->index->by_address, &die, enclosing);
-		if (may_hold_code(tag) && walk_children(walk, &die, scope, depth + 1))
-			return -1;
-	}
-	return status < 0 ? fail("libdw says \"%s\"", dwarf_errmsg(-1)) : 0;
-}
-
-int dwarf_scopes_index(struct dwarf_scopes *index, Dwarf_Die *unit, struct range_filter *filter,
-		       struct code_extent split_piece)
-{
-	struct walk walk = {
-		.index = index,
-		.filter = filter,
-		.split_piece = split_piece,
-		.furthest = unit->addr,
-
-		.blocks_extend_functions = dwarf_srclang(unit) == DW_LANG_Haskell,
+	uint32_t number = (uint32_t)scopes->scopes.count;
+	uint64_t file = dwarf_entry_number(entry, FIELD_CALL_FILE, DWARF_NO_FILE);
+	uint64_t column = dwarf_entry_number(entry, FIELD_CALL_COLUMN, 0);
+	struct dwarf_position call = {
+		.line = (uint32_t)dwarf_entry_number(entry, FIELD_CALL_LINE, 0),
+		.column = column > UINT16_MAX ? 0 : (uint16_t)column,
+		.file = (uint16_t)MIN(file, DWARF_NO_FILE),
 	};
 
-	if (walk_children(&walk, unit, NO_SCOPE, 0)) {
-		dwarf_scopes_free(index);
-		return -1;
+	dwarf_add_ranges(unit, entry, &scopes->by_address, number);
+	vec_push(&scopes->scopes, { origin_of(unit, entry), caller, .call = call });
+	return number;
+}
+
+/* Returns what encloses the entry's children. */
+static struct level add_entry(struct dwarf_scopes *scopes, const struct dwarf_unit *unit,
+			      const struct dwarf_entry *entry, struct level level)
+{
+	switch (entry->role) {
+	case ROLE_FUNCTION:
+		level.declaration = declare(scopes, unit, entry, level.declaration);
+		level.scope = add_function(scopes, unit, entry);
+		break;
+	case ROLE_INLINED_CALL:
+		if (level.scope != DWARF_NONE)
+			level.scope = add_call(scopes, unit, entry, level.scope);
+		break;
+	case ROLE_BLOCK:
+		/* GHC gives a function only its first block's range, and the others stand in it. */
+		if (unit->language == DW_LANG_Haskell && level.scope != DWARF_NONE)
+			dwarf_add_ranges(unit, entry, &scopes->by_address, level.scope);
+		break;
+	case ROLE_NAMESPACE:
+	case ROLE_TYPE:
+		if (entry->has_children)
+			level.declaration = declare(scopes, unit, entry, level.declaration);
+		break;
+	default:
+		break;
 	}
-	range_map_finish(&index->by_address);
-	index->discarded_end = walk.discarded_end;
+	return level;
+}
+
+int dwarf_scopes_read(struct dwarf_scopes *scopes, const struct dwarf_unit *unit)
+{
+	const struct dwarf_context *context = unit->file->context;
+	struct section_reader reader = dwarf_entries_of(unit);
+	struct level levels[MAX_DEPTH + 1];
+	struct dwarf_entry entry;
+	size_t depth = 0;
+
+	if (unit->end - unit->offset > UINT32_MAX)
+		return fail("a unit is larger than 4 GiB");
+	levels[0] = (struct level){ DWARF_NONE, 0 };
+	do {
+		if (dwarf_entry_read(unit, &reader, &entry))
+			return -1;
+
+		struct level inner = add_entry(scopes, unit, &entry, levels[depth]);
+
+		if ((entry.role != ROLE_NONE || context->work > context->work_left) &&
+		    dwarf_check_limits(context, dwarf_scopes_memory(scopes)))
+			return -1;
+		if (scopes->declarations.count == MAX_DECLARATIONS)
+			return fail("a unit has more than %d declarations", MAX_DECLARATIONS);
+		if (entry.has_children && depth == MAX_DEPTH)
+			return fail("its entries are nested more than %d deep", MAX_DEPTH);
+		if (entry.has_children)
+			levels[++depth] = inner;
+		else if (entry.ends_siblings && depth)
+			depth--;
+	} while (depth && section_reader_has_more(&reader));
+	range_map_finish(&scopes->by_address);
 	return 0;
 }
 
-void dwarf_scopes_free(struct dwarf_scopes *index)
+void dwarf_scopes_free(struct dwarf_scopes *scopes)
 {
-	vec_free(&index->scopes);
-	range_map_free(&index->by_address);
+	vec_free(&scopes->declarations);
+	vec_free(&scopes->scopes);
+	range_map_free(&scopes->by_address);
 }
 
-size_t dwarf_scopes_memory(const struct dwarf_scopes *index)
+size_t dwarf_scopes_memory(const struct dwarf_scopes *scopes)
 {
-	return index->scopes.capacity * sizeof(struct scope) + range_map_memory(&index->by_address);
+	return scopes->declarations.count * sizeof(struct dwarf_declaration) +
+	       scopes->scopes.count * sizeof(struct dwarf_scope) +
+	       range_map_memory(&scopes->by_address);
 }
 
-uint32_t dwarf_scopes_find(const struct dwarf_scopes *index, uint64_t address)
+const struct dwarf_scope *dwarf_scopes_find(const struct dwarf_scopes *scopes, uint64_t address)
 {
-	const struct range *range = range_map_find(&index->by_address, address);
+	const struct range *range = range_map_find(&scopes->by_address, address);
 
-	return range ? (uint32_t)range->value : NO_SCOPE;
+	return range ? &scopes->scopes.items[range->value] : NULL;
+}
+
+static int compare_offset(const void *key, const void *item)
+{
+	return COMPARE(*(const uint64_t *)key, ((const struct dwarf_declaration *)item)->offset);
+}
+
+const struct dwarf_declaration *dwarf_scopes_declaration(const struct dwarf_scopes *scopes,
+							 uint64_t offset_in_unit)
+{
+	if (!scopes->declarations.count)
+		return NULL;
+	return bsearch(&offset_in_unit, scopes->declarations.items, scopes->declarations.count,
+		       sizeof(struct dwarf_declaration), compare_offset);
 }

@@ -1,52 +1,51 @@
-/*
- * The functions and inlined calls of one unit, indexed by address. The unit's tree is walked
- * once; dwarf_getscopes would walk it again for every address.
- */
+/* All that names need from one unit's tree: its functions and inlined calls, and their scopes. */
 #pragma once
 
-#include <elfutils/libdw.h>
-
+#include "symbolize/dwarf_entry.h"
 #include "symbolize/range_map.h"
 
-#define NO_SCOPE UINT32_MAX
+#define DWARF_NONE UINT32_MAX
 
-struct scope {
-	void *die; /* Its bytes, which libdw can turn back into a Dwarf_Die. */
-	uint64_t entry;
-	uint32_t caller; /* The scope into which it was inlined, or NO_SCOPE. */
+/* A function, whether or not it has code, or a namespace or type around one. */
+struct dwarf_declaration {
+	dwarf_reference origin; /* What it is an instance or the definition of. */
+	dwarf_string name;
+	dwarf_string symbol;
+	uint32_t offset;      /* In the unit. */
+	uint32_t parent : 27; /* Counted from one. */
+	uint32_t role : 4;
+	uint32_t is_external : 1;
+};
+
+struct dwarf_position {
+	uint32_t line;
+	uint16_t column;
+	uint16_t file;
+};
+
+#define DWARF_NO_FILE UINT16_MAX
+
+/* The code of a function, or of a call that was inlined. */
+struct dwarf_scope {
+	dwarf_reference function;
+	uint32_t caller; /* The scope into which it was inlined, or DWARF_NONE. */
+	union {
+		struct dwarf_position call;
+		uint64_t entry; /* If it has no caller. */
+	};
 };
 
 struct dwarf_scopes {
-	VEC(struct scope) scopes;
+	VEC(struct dwarf_declaration) declarations; /* By offset. */
+	VEC(struct dwarf_scope) scopes;
 	struct range_map by_address;
-	/* Below this, the unit's line table is mixed with the rows of discarded functions. */
-	uint64_t discarded_end;
 };
 
-struct code_extent {
-	uint64_t start;
-	uint64_t end;
-};
+int dwarf_scopes_read(struct dwarf_scopes *scopes, const struct dwarf_unit *unit);
+void dwarf_scopes_free(struct dwarf_scopes *scopes);
+size_t dwarf_scopes_memory(const struct dwarf_scopes *scopes);
 
-struct range_filter {
-	/* Functions that the linker discarded keep their DWARF, at zero or outside the code. */
-	struct code_extent code;
-	/* Entries may share one long list, so without a count the work could be quadratic. */
-	size_t ranges_left;
-};
-
-/* Adds those ranges of `die` that are real code. */
-void add_code_ranges(struct range_map *map, Dwarf_Die *die, struct range_filter *filter,
-		     uint64_t value);
-
-/*
- * For a split unit that is one piece of code, `split_piece` is that piece; otherwise it is
- * empty. Fails if the tree is corrupt, and then holds nothing.
- */
-int dwarf_scopes_index(struct dwarf_scopes *index, Dwarf_Die *unit, struct range_filter *filter,
-		       struct code_extent split_piece);
-void dwarf_scopes_free(struct dwarf_scopes *index);
-size_t dwarf_scopes_memory(const struct dwarf_scopes *index);
-
-/* The innermost scope at `address`, or NO_SCOPE. */
-uint32_t dwarf_scopes_find(const struct dwarf_scopes *index, uint64_t address);
+/* The innermost scope at `address`, or NULL. */
+const struct dwarf_scope *dwarf_scopes_find(const struct dwarf_scopes *scopes, uint64_t address);
+const struct dwarf_declaration *dwarf_scopes_declaration(const struct dwarf_scopes *scopes,
+							 uint64_t offset_in_unit);

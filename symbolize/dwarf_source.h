@@ -1,4 +1,4 @@
-/* Functions, inlined calls and lines from DWARF, through libdw. */
+/* Functions, inlined calls and lines from DWARF. */
 #pragma once
 
 #include "symbolize/debug_file.h"

@@ -1,86 +1,85 @@
-/*
- * libdw would open .dwo files by itself, with no care for roots or FIFOs, and before 0.191 it
- * cannot read packages. So each split unit is shown to it as a file of its own, completed with
- * the unit's share of the program's address and range tables.
- */
 #include "symbolize/dwarf_split.h"
 
 #include <dwarf.h>
 
 #include "symbolize/debug_file.h"
+#include "symbolize/dwarf_cache.h"
 
 struct request {
-	const struct dwarf_sections *program;
-	Dwarf_Die *skeleton;
-	uint64_t id;
-	struct split_unit *unit;
+	struct dwarf_splits *splits;
+	struct dwarf_unit *skeleton;
+	struct dwarf_unit unit;
 };
 
-void dwarf_package_free(struct dwarf_package *package)
+void dwarf_splits_free(struct dwarf_splits *splits)
 {
-	dwarf_sections_free(&package->sections);
-	vec_free(&package->unpacked_index);
-}
-
-static uint64_t offset_attribute(Dwarf_Die *die, unsigned int name, unsigned int gnu_name)
-{
-	Dwarf_Attribute attribute;
-	Dwarf_Word offset = 0;
-
-	if (dwarf_attr(die, name, &attribute) || dwarf_attr(die, gnu_name, &attribute))
-		dwarf_formudata(&attribute, &offset);
-	return offset;
-}
-
-/* Completes the unit's sections with the program's, and looks in them for the skeleton's id. */
-static bool begin_unit(const struct request *request)
-{
-	struct dwarf_sections *sections = &request->unit->sections;
-	Dwarf_Die *skeleton = request->skeleton;
-	Dwarf_CU *unit = NULL;
-	uint8_t type;
-
-	sections->is_split = true;
-	sections->bytes[DWARF_ADDR] =
-		cursor_from(request->program->bytes[DWARF_ADDR],
-			    offset_attribute(skeleton, DW_AT_addr_base, DW_AT_GNU_addr_base));
-	sections->bytes[DWARF_RANGES] = cursor_from(
-		request->program->bytes[DWARF_RANGES],
-		offset_attribute(skeleton, DW_AT_GNU_ranges_base, DW_AT_GNU_ranges_base));
-	if (dwarf_sections_begin(sections))
-		return false;
-	while (!dwarf_get_units(sections->dwarf, unit, &unit, NULL, &type, &request->unit->die,
-				NULL)) {
-		uint64_t id;
-
-		if (type == DW_UT_split_compile &&
-		    !dwarf_cu_info(unit, NULL, NULL, NULL, NULL, &id, NULL, NULL) &&
-		    id == request->id)
-			return true;
+	vec_for_each(unit, &splits->units) {
+		dwarf_unit_forget(*unit);
+		if ((*unit)->file != splits->package)
+			dwarf_file_destroy((*unit)->file);
+		free(*unit);
 	}
+	vec_free(&splits->units);
+	dwarf_file_destroy(splits->package);
+	vec_free(&splits->unpacked_index);
+}
+
+size_t dwarf_splits_memory(const struct dwarf_splits *splits)
+{
+	return dwarf_file_memory(splits->package) + splits->unpacked_index.capacity +
+	       splits->unit_memory;
+}
+
+/*
+ * Completes a unit whose header has been read, and tells whether it is the skeleton's. `parts` has
+ * the place of its share of each section, which it does not know itself.
+ */
+static bool adopt_unit(struct request *request, const uint64_t *parts)
+{
+	struct dwarf_unit *unit = &request->unit;
+	/* In DWARF 5 a table begins with its length and four bytes; that of lists has a count. */
+	size_t header_size = unit->format.version >= 5 ? 2 * unit->format.offset_size : 0;
+	struct dwarf_entry root;
+
+	unit->skeleton = request->skeleton;
+	unit->bases[DWARF_ABBREV] += parts[DWARF_ABBREV];
+	unit->bases[DWARF_STR_OFFSETS] = parts[DWARF_STR_OFFSETS] + header_size;
+	unit->bases[DWARF_RNGLISTS] = parts[DWARF_RNGLISTS] + header_size + sizeof(uint32_t);
+	return unit->type != DW_UT_split_type && !dwarf_unit_read_root(unit, &root) &&
+	       unit->id == request->skeleton->id;
+}
+
+static bool open_object(struct image *candidate, void *argument)
+{
+	static const uint64_t whole_sections[DWARF_SECTION_COUNT];
+	struct request *request = argument;
+	struct dwarf_context *context = request->skeleton->file->context;
+	struct dwarf_file *file = dwarf_file_create(candidate, context, true);
+
+	if (!file)
+		return false;
+	context->work = 0;
+	for (uint64_t at = 0;
+	     !dwarf_check_limits(context, 0) && !dwarf_unit_read_header(&request->unit, file, at);
+	     at = request->unit.end)
+		if (adopt_unit(request, whole_sections))
+			return true;
+	dwarf_file_destroy(file);
 	fail("it belongs to another build");
 	return false;
 }
 
-static bool open_object(struct image *candidate, void *context)
-{
-	const struct request *request = context;
-
-	dwarf_sections_free(&request->unit->sections);
-	return !dwarf_sections_read(&request->unit->sections, candidate, true) &&
-	       begin_unit(request);
-}
-
 /* Its units are checked one by one, each against its skeleton's id. */
-static bool open_package(struct image *candidate, void *context)
+static bool open_package(struct image *candidate, void *argument)
 {
-	struct dwarf_package *package = context;
+	const struct request *request = argument;
+	struct dwarf_splits *splits = request->splits;
 
-	dwarf_package_free(package);
-	if (dwarf_sections_read(&package->sections, candidate, true))
+	splits->package = dwarf_file_create(candidate, request->skeleton->file->context, true);
+	if (!splits->package)
 		return false;
-	package->index =
-		image_unpacked_section(candidate, ".debug_cu_index", &package->unpacked_index);
+	splits->index =
+		image_unpacked_section(candidate, ".debug_cu_index", &splits->unpacked_index);
 	return true;
 }
 
@@ -118,33 +117,31 @@ static uint64_t find_row(struct cursor *index, uint64_t slot_count, uint64_t id)
 	return 0;
 }
 
-static bool take_from_package(const struct dwarf_package *package, const struct request *request)
+static bool take_from_package(struct request *request)
 {
-	struct cursor *bytes = request->unit->sections.bytes;
-	struct cursor index = package->index;
+	struct cursor index = request->splits->index;
 	uint16_t version = (uint16_t)cursor_le32(&index);
 	uint64_t row_size = cursor_le32(&index) * sizeof(uint32_t);
-	uint64_t row_count = cursor_le32(&index);
-	uint64_t row = find_row(&index, cursor_le32(&index), request->id);
+	uint64_t parts[DWARF_SECTION_COUNT] = { 0 };
+
+	cursor_le32(&index); /* The number of rows. */
+
+	uint64_t row = find_row(&index, cursor_le32(&index), request->skeleton->id);
 	struct cursor offsets = cursor_from(index, row * row_size);
-	struct cursor sizes = cursor_from(index, (row_count + row) * row_size);
 	struct cursor columns = cursor_split(&index, row_size);
 
 	if (!row)
 		return false;
-	bytes[DWARF_STR] = package->sections.bytes[DWARF_STR];
 	while (cursor_left(&columns)) {
 		int section = section_of_column(cursor_le32(&columns), version);
 		uint32_t offset = cursor_le32(&offsets);
-		uint32_t size = cursor_le32(&sizes);
 
-		if (section >= 0) {
-			struct cursor rest = cursor_from(package->sections.bytes[section], offset);
-
-			bytes[section] = cursor_split(&rest, size);
-		}
+		if (section >= 0)
+			parts[section] = offset;
 	}
-	return begin_unit(request);
+	return !dwarf_unit_read_header(&request->unit, request->splits->package,
+				       parts[DWARF_INFO]) &&
+	       adopt_unit(request, parts);
 }
 
 static bool find_file(struct origin *origin, const char *path, debug_file_test *test, void *context)
@@ -155,43 +152,36 @@ static bool find_file(struct origin *origin, const char *path, debug_file_test *
 	return file.image != NULL;
 }
 
-static char *object_path(Dwarf_Die *skeleton)
+static char *object_path(const struct dwarf_unit *skeleton)
 {
-	Dwarf_Attribute attribute;
-	const char *directory = dwarf_formstring(dwarf_attr(skeleton, DW_AT_comp_dir, &attribute));
-	const char *name =
-		dwarf_formstring(dwarf_attr(skeleton, DW_AT_dwo_name, &attribute)
-					 ?: dwarf_attr(skeleton, DW_AT_GNU_dwo_name, &attribute));
+	AUTO_FREE char *directory = dwarf_string_read(skeleton, skeleton->directory);
+	AUTO_FREE char *name = dwarf_string_read(skeleton, skeleton->split_name);
 
 	if (!name || !directory || name[0] == '/')
 		return xstrdup(name ?: "a .dwo file");
 	return xasprintf("%s/%s", directory, name);
 }
 
-struct split_unit *split_unit_create(struct origin *origin, const struct dwarf_sections *program,
-				     struct dwarf_package *package, Dwarf_Die *skeleton)
+struct dwarf_unit *dwarf_splits_open(struct dwarf_splits *splits, struct dwarf_unit *skeleton)
 {
-	struct request request = { .program = program, .skeleton = skeleton };
+	struct origin *origin = skeleton->file->context->origin;
+	struct request request = { .splits = splits, .skeleton = skeleton };
 	AUTO_FREE char *path = object_path(skeleton);
 
-	request.unit = xcalloc(1, sizeof(*request.unit));
-	dwarf_cu_info(skeleton->cu, NULL, NULL, NULL, NULL, &request.id, NULL, NULL);
-	if (!package->searched) {
+	if (!splits->has_sought_package) {
 		AUTO_FREE char *package_path = xasprintf("%s.dwp", origin->path);
 
-		find_file(origin, package_path, open_package, package);
-		package->searched = true;
+		find_file(origin, package_path, open_package, &request);
+		splits->has_sought_package = true;
 	}
-	if (take_from_package(package, &request) || find_file(origin, path, open_object, &request))
-		return request.unit;
-	split_unit_destroy(request.unit);
-	return NULL;
-}
+	if (!take_from_package(&request) && !find_file(origin, path, open_object, &request))
+		return NULL;
 
-void split_unit_destroy(struct split_unit *unit)
-{
-	if (!unit)
-		return;
-	dwarf_sections_free(&unit->sections);
-	free(unit);
+	struct dwarf_unit *unit = xcalloc(1, sizeof(*unit));
+
+	*unit = request.unit;
+	vec_push(&splits->units, unit);
+	splits->unit_memory +=
+		sizeof(*unit) + (unit->file == splits->package ? 0 : dwarf_file_memory(unit->file));
+	return unit;
 }

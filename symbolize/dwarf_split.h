@@ -4,25 +4,20 @@
  */
 #pragma once
 
-#include "symbolize/dwarf_sections.h"
-#include "symbolize/origin.h"
+#include "symbolize/dwarf_file.h"
 
 /* All zeroes until it is first needed. */
-struct dwarf_package {
-	bool searched;
-	struct dwarf_sections sections;
+struct dwarf_splits {
+	bool has_sought_package;
+	struct dwarf_file *package;
 	byte_vec unpacked_index;
 	struct cursor index;
+	VEC(struct dwarf_unit *) units;
+	size_t unit_memory;
 };
 
-void dwarf_package_free(struct dwarf_package *package);
+void dwarf_splits_free(struct dwarf_splits *splits);
+size_t dwarf_splits_memory(const struct dwarf_splits *splits);
 
-struct split_unit {
-	struct dwarf_sections sections;
-	Dwarf_Die die;
-};
-
-/* `program` holds the skeleton. Returns NULL, and says why in error_message(), on failure. */
-struct split_unit *split_unit_create(struct origin *origin, const struct dwarf_sections *program,
-				     struct dwarf_package *package, Dwarf_Die *skeleton);
-void split_unit_destroy(struct split_unit *unit);
+/* The rest of a skeleton's unit, which belongs to `splits`. NULL on failure. */
+struct dwarf_unit *dwarf_splits_open(struct dwarf_splits *splits, struct dwarf_unit *skeleton);

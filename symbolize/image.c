@@ -7,7 +7,6 @@
 
 #include "symbolize/guarded_map.h"
 #include "symbolize/text.h"
-#include "symbolize/unpack.h"
 
 enum {
 	MAX_SEGMENTS = 256,
@@ -219,7 +218,7 @@ struct image *image_open(int fd)
 
 struct image *image_from_memory(const void *bytes, size_t size)
 {
-	void *copy = xcalloc(size + UNPACKED_PADDING, 1);
+	void *copy = xcalloc(size, 1);
 
 	if (size)
 		memcpy(copy, bytes, size);

@@ -185,7 +185,8 @@ static struct cursor unpack_block(struct cursor block, uint64_t size, byte_vec *
 {
 	size_t packed_size = ZSTD_findFrameCompressedSize(block.at, cursor_left(&block));
 
-	return unpack_zstd(cursor_split(&block, packed_size), size, storage);
+	return unpack(&(struct packed){ PACKING_ZSTD, cursor_split(&block, packed_size), size },
+		      storage);
 }
 
 static bool is_return_type(unsigned long type)

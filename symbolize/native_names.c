@@ -3,7 +3,7 @@
 #include <elf.h>
 
 #include "symbolize/demangle.h"
-#include "symbolize/dwarf_sections.h"
+#include "symbolize/dwarf_file.h"
 #include "symbolize/dwarf_source.h"
 #include "symbolize/elf_symbols.h"
 #include "symbolize/ghc.h"

@@ -6,6 +6,7 @@
 struct origin {
 	const struct symbolizer_options *options;
 	struct debuginfod *debuginfod;
+	struct dwarf_cache *dwarf_cache;
 	struct root *host;
 	struct root *root; /* NULL if it is gone. */
 	char *path;

@@ -95,7 +95,7 @@ const struct range *range_map_find(const struct range_map *map, uint64_t address
 
 size_t range_map_memory(const struct range_map *map)
 {
-	return map->ranges.capacity * sizeof(struct range);
+	return map->ranges.count * sizeof(struct range);
 }
 
 void range_map_free(struct range_map *map)

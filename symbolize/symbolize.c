@@ -2,6 +2,7 @@
 #include "symbolize/symbolize.h"
 
 #include "symbolize/debuginfod.h"
+#include "symbolize/dwarf_cache.h"
 #include "symbolize/ghc.h"
 #include "symbolize/go_table.h"
 #include "symbolize/ipe.h"
@@ -10,7 +11,8 @@
 #include "user/base/ghc_span.h"
 
 enum {
-	MAX_GO_INLINE_DEPTH = 256
+	MAX_GO_INLINE_DEPTH = 256,
+	DEFAULT_MEMORY = 112 << 20,
 };
 
 struct symbolizer {
@@ -18,6 +20,7 @@ struct symbolizer {
 	VEC(char *) debug_dirs;
 	struct root *host;
 	struct debuginfod *debuginfod;
+	struct dwarf_cache *dwarf_cache;
 	struct frame_list answer;
 };
 
@@ -50,6 +53,8 @@ struct symbolizer *symbolizer_create(const struct symbolizer_options *options)
 	struct symbolizer *symbolizer = xcalloc(1, sizeof(*symbolizer));
 
 	symbolizer->options = *options;
+	symbolizer->options.memory = options->memory ?: DEFAULT_MEMORY;
+	symbolizer->dwarf_cache = dwarf_cache_create(symbolizer->options.memory / 2);
 	copy_debug_dirs(symbolizer, options->debug_dirs);
 	symbolizer->host = root_open("/");
 	symbolizer->debuginfod = debuginfod_create(&symbolizer->options);
@@ -61,12 +66,24 @@ void symbolizer_destroy(struct symbolizer *symbolizer)
 	if (!symbolizer)
 		return;
 	frame_list_free(&symbolizer->answer);
+	dwarf_cache_destroy(symbolizer->dwarf_cache);
 	debuginfod_destroy(symbolizer->debuginfod);
 	root_unref(symbolizer->host);
 	vec_for_each(dir, &symbolizer->debug_dirs)
 		free(*dir);
 	vec_free(&symbolizer->debug_dirs);
 	free(symbolizer);
+}
+
+size_t symbolizer_index_memory(const struct symbolizer *symbolizer)
+{
+	return dwarf_cache_memory(symbolizer->dwarf_cache);
+}
+
+void symbolizer_trim_indexes(struct symbolizer *symbolizer, size_t memory)
+{
+	dwarf_cache_begin_lookup(symbolizer->dwarf_cache);
+	dwarf_cache_trim(symbolizer->dwarf_cache, memory);
 }
 
 struct symbol_file *symbol_file_create(struct symbolizer *symbolizer, struct image *image,
@@ -79,6 +96,7 @@ struct symbol_file *symbol_file_create(struct symbolizer *symbolizer, struct ima
 	file->origin = (struct origin){
 		.options = &symbolizer->options,
 		.debuginfod = symbolizer->debuginfod,
+		.dwarf_cache = symbolizer->dwarf_cache,
 		.host = symbolizer->host,
 		.root = root_ref(root),
 		.path = xstrdup(path),

@@ -26,6 +26,8 @@ struct source_frame {
 
 struct symbolizer_options {
 	const char *const *debug_dirs; /* NULL-terminated; searched before the usual places. */
+	/* What all names may take; zero for the default. Caches are sized to fit. */
+	size_t memory;
 	/* Told once of each file whose names are poorer than they could be, with the remedy. */
 	void (*note)(void *context, const char *path, const char *text);
 	/* Polled during slow work such as a download, which is abandoned when it returns true. */
@@ -35,6 +37,11 @@ struct symbolizer_options {
 
 struct symbolizer *symbolizer_create(const struct symbolizer_options *options);
 void symbolizer_destroy(struct symbolizer *symbolizer);
+
+/* The heap that the indexes of DWARF units hold, for all files together. */
+size_t symbolizer_index_memory(const struct symbolizer *symbolizer);
+/* Drops the least recently used of them until the rest fit. They are made again when needed. */
+void symbolizer_trim_indexes(struct symbolizer *symbolizer, size_t memory);
 
 /*
  * The names of one image, which a target knows as `path` inside `root` (NULL if that is gone).
@@ -59,7 +66,7 @@ size_t symbol_file_lookup(struct symbol_file *file, uint64_t address,
 size_t symbol_file_lookup_info_pointer(struct symbol_file *file, uint64_t address,
 				       const struct source_frame **frames);
 
-/* An estimate of the heap that the file holds; destroying and creating it again gives it back. */
+/* An estimate of the rest of the heap that the file holds; destroying it gives that back. */
 size_t symbol_file_memory(const struct symbol_file *file);
 
 /* For `doctor`: where the names come from, and what would improve them (NULL if nothing). */

@@ -1,15 +1,29 @@
 /* Decompression with a bound on the result, since the sizes come from untrusted files. */
 #pragma once
 
-#include "user/base/cursor.h"
-#include "user/base/vec.h"
+#include "symbolize/image.h"
 
-/* Zeroes follow every copy of a file's bytes: libdw 0.188 reads a little past a corrupt section. */
-#define UNPACKED_PADDING 32
+#define MAX_UNPACKED_AT_ONCE (1 << 28)
+
+enum packing {
+	PACKING_NONE,
+	PACKING_ZLIB,
+	PACKING_ZSTD,
+};
+
+/* A section's bytes as the file has them. */
+struct packed {
+	enum packing method;
+	struct cursor bytes;
+	uint64_t size; /* Once unpacked. */
+};
+
+/* A section that the file lacks is empty. Fails if its size or method is not plausible. */
+int image_packed_section(const struct image *image, const char *name, struct packed *packed);
 
 /*
- * Each replaces the contents of `storage` and returns a cursor over them. On failure the cursor
- * has failed, and error_message() says why.
+ * Each replaces the contents of `storage`, if it needs any, and returns a cursor over the result.
+ * On failure the cursor has failed, and error_message() says why.
  */
-struct cursor unpack_zstd(struct cursor packed, uint64_t size, byte_vec *storage);
+struct cursor unpack(const struct packed *packed, byte_vec *storage);
 struct cursor unpack_xz(struct cursor packed, byte_vec *storage);

@@ -75,7 +75,7 @@ def test_corrupt_dwarf_falls_back_to_symbols(symbolizer, tmp_path, name):
 
 @pytest.mark.parametrize(
     ("header", "reason"),
-    [((1, 1 << 40), "more than 1 GiB"), ((1, 99), "corrupt"), ((77, 99), "unknown method")],
+    [((1, 1 << 40), "more than 200 times"), ((1, 99), "corrupt"), ((77, 99), "unknown method")],
 )
 def test_bad_compressed_section(symbolizer, tmp_path, header, reason):
     program = build(tmp_path / "work", "-g", "-gz")
@@ -123,12 +123,3 @@ def test_too_many_units(symbolizer, tmp_path):
     run("objcopy", f"--update-section=.debug_info={tmp_path}/units", program)
     assert symbolizer.chains(program, addresses_of(program, "^leaf")) == {("leaf",)}
     assert "more than 262144 units" in symbolizer.notes
-
-
-def test_a_giant_line_table_is_not_read(symbolizer, tmp_path):
-    program = build(tmp_path / "work", "-g")
-    table = program.read_bytes()[section(program, ".debug_line")[1]][4:] + b"\xff" * (9 << 20)
-    (tmp_path / "lines").write_bytes(struct.pack("<I", len(table)) + table)
-    run("objcopy", f"--update-section=.debug_line={tmp_path}/lines", program)
-    assert INLINED_CHAIN in symbolizer.chains(program, addresses_of(program, "^leaf"))
-    assert "larger than 8 MiB" in symbolizer.notes

@@ -1,7 +1,7 @@
 /*
  * Drives the symbolizer without BPF, for tests and measurements.
  *
- * usage: symbolize [-i] [-m] [-r ROOT] [-d DEBUG_DIR] FILE
+ * usage: symbolize [-i] [-m] [-r ROOT] [-d DEBUG_DIR] [-M BYTES_FOR_NAMES] FILE
  *        symbolize -s FILE        the source of names, and the advice
  *        symbolize -g FILE        Go's functions with their stack-pointer steps
  *        symbolize -e FILE        GHC's provenance entries, by their ids in an eventlog
@@ -36,7 +36,7 @@ static bool read_address(uint64_t *address)
 	return true;
 }
 
-static void print_frames(struct symbol_file *file, int mode)
+static void print_frames(const struct symbolizer *symbolizer, struct symbol_file *file, int mode)
 {
 	uint64_t first_ns = 0;
 	uint64_t total_ns = 0;
@@ -59,7 +59,8 @@ static void print_frames(struct symbol_file *file, int mode)
 
 		fprintf(stderr, "first %.1f ms, all %.1f ms, heap %zu KiB, estimate %zu KiB\n",
 			(double)first_ns / NS_PER_MS, (double)total_ns / NS_PER_MS,
-			(heap.uordblks + heap.hblkhd) >> 10, symbol_file_memory(file) >> 10);
+			(heap.uordblks + heap.hblkhd) >> 10,
+			(symbol_file_memory(file) + symbolizer_index_memory(symbolizer)) >> 10);
 	}
 }
 
@@ -111,7 +112,8 @@ static void print_jit_names(struct root *root, const char *pid)
 	perf_map_destroy(map);
 }
 
-static int examine_file(struct root *root, const char *path, const char *debug_dir, int mode)
+static int examine_file(struct root *root, const char *path, const char *debug_dir, size_t memory,
+			int mode)
 {
 	AUTO_CLOSE int fd = root_open_file(root, path);
 	struct image *image = fd < 0 ? NULL : image_open(fd);
@@ -122,8 +124,8 @@ static int examine_file(struct root *root, const char *path, const char *debug_d
 	}
 
 	const char *debug_dirs[] = { debug_dir, NULL };
-	struct symbolizer *symbolizer = symbolizer_create(
-		&(struct symbolizer_options){ .debug_dirs = debug_dirs, .note = print_note });
+	struct symbolizer *symbolizer = symbolizer_create(&(struct symbolizer_options){
+		.debug_dirs = debug_dirs, .memory = memory, .note = print_note });
 	struct symbol_file *file = symbol_file_create(symbolizer, image, path, root);
 
 	if (mode == 's')
@@ -133,7 +135,7 @@ static int examine_file(struct root *root, const char *path, const char *debug_d
 	else if (mode == 'e')
 		print_provenance(image);
 	else
-		print_frames(file, mode);
+		print_frames(symbolizer, file, mode);
 	symbol_file_destroy(file);
 	symbolizer_destroy(symbolizer);
 	image_unref(image);
@@ -144,14 +146,17 @@ int main(int argc, char **argv)
 {
 	const char *root_path = "/";
 	const char *debug_dir = NULL;
+	size_t memory = 0;
 	int mode = 0;
 	int status = EXIT_SUCCESS;
 
-	for (int option; (option = getopt(argc, argv, "r:d:imsgep")) != -1;) {
+	for (int option; (option = getopt(argc, argv, "r:d:M:imsgep")) != -1;) {
 		if (option == 'r')
 			root_path = optarg;
 		else if (option == 'd')
 			debug_dir = optarg;
+		else if (option == 'M')
+			memory = strtoull(optarg, NULL, 10);
 		else
 			mode = option;
 	}
@@ -163,7 +168,7 @@ int main(int argc, char **argv)
 	if (mode == 'p')
 		print_jit_names(root, argv[optind]);
 	else
-		status = examine_file(root, argv[optind], debug_dir, mode);
+		status = examine_file(root, argv[optind], debug_dir, memory, mode);
 	root_unref(root);
 	return status;
 }

@@ -10,12 +10,17 @@
 enum {
 	HASHED_END_SIZE = 4096,
 	CONTENT_HASH_DIGITS = 32,
+	/* Shares of the budget. */
+	GROWTH_BETWEEN_CHECKS = 32,
+	INDEXES_KEPT_LONGEST = 8,
+	LARGE_SHARE = 8,
 };
 
 struct binary_names {
 	struct symbol_file *symbols;
 	uint64_t used_batch;
 	uint64_t checked_batch;
+	uint64_t foreseen_batch;
 
 	uint64_t generation;
 	module_id module;
@@ -25,10 +30,12 @@ struct binary_names {
 };
 
 void binary_namer_init(struct binary_namer *namer, struct naming *naming,
-		       const struct symbolizer_options *options)
+		       const struct symbolizer_options *options, const struct memory_limit *limit)
 {
-	*namer =
-		(struct binary_namer){ .naming = naming, .symbolizer = symbolizer_create(options) };
+	*namer = (struct binary_namer){ .naming = naming,
+					.symbolizer = symbolizer_create(options),
+					.limit = limit,
+					.budget = options->memory };
 }
 
 void binary_namer_deinit(struct binary_namer *namer)
@@ -95,8 +102,7 @@ void binary_namer_drop(struct binary_namer *namer, struct binary *binary)
 
 	if (!names)
 		return;
-	if (names->symbols)
-		symbol_file_destroy(names->symbols);
+	symbol_file_destroy(names->symbols);
 	intmap_free(&names->by_address);
 	vec_free(&names->chains);
 	free(names);
@@ -194,27 +200,24 @@ static uint64_t name_address(struct binary_namer *namer, const struct raw_frame 
 	return first << 32 | count;
 }
 
-void binary_namer_add(struct binary_namer *namer, const struct raw_frame *raw, frame_list *frames)
+static size_t symbols_memory(const struct binary_names *names)
 {
-	struct binary_names *names = names_of(namer, raw->binary);
-	uint64_t key = raw->kind == RAW_INFO_POINTER ? ~raw->address : raw->address;
-	uint64_t known = intmap_get(&names->by_address, key);
-
-	if (!known) {
-		known = name_address(namer, raw);
-		intmap_put(&names->by_address, key, known);
-	}
-	if ((uint32_t)known == 1)
-		vec_push(frames, known >> 32);
-	else
-		vec_append(frames, &names->chains.items[known >> 32], (uint32_t)known);
+	return names->symbols ? symbol_file_memory(names->symbols) : 0;
 }
 
 static size_t memory_of(const struct binary_names *names)
 {
-	return (names->symbols ? symbol_file_memory(names->symbols) : 0) +
-	       names->by_address.capacity * sizeof(struct intmap_entry) +
+	return symbols_memory(names) + names->by_address.capacity * sizeof(struct intmap_entry) +
 	       names->chains.capacity * sizeof(frame_id);
+}
+
+static size_t total_memory(const struct binary_namer *namer)
+{
+	size_t total = symbolizer_index_memory(namer->symbolizer);
+
+	vec_for_each(binary, &namer->named)
+		total += memory_of((*binary)->names);
+	return total;
 }
 
 static int most_recent_first(const void *left, const void *right)
@@ -223,29 +226,151 @@ static int most_recent_first(const void *left, const void *right)
 		       (*(struct binary *const *)left)->names->used_batch);
 }
 
-void binary_namer_trim(struct binary_namer *namer, size_t budget, size_t excess)
+static size_t less(size_t size, size_t part)
 {
-	size_t total = 0;
+	return size - MIN(size, part);
+}
 
-	vec_for_each(binary, &namer->named)
-		total += memory_of((*binary)->names);
-	budget = MIN(budget, total - MIN(total, excess));
-	if (total <= budget)
-		return;
-	vec_sort(&namer->named, most_recent_first);
-	/* The addresses already named are small, and spare most reloading, so they go last. */
-	for (size_t i = namer->named.count; i-- && total > budget;) {
+/* Each gives up about `wanted` bytes, and returns how many are still wanted. */
+static size_t give_up_indexes(struct binary_namer *namer, size_t wanted, size_t kept)
+{
+	size_t before = symbolizer_index_memory(namer->symbolizer);
+
+	symbolizer_trim_indexes(namer->symbolizer, MAX(less(before, wanted), kept));
+	return less(wanted, before - symbolizer_index_memory(namer->symbolizer));
+}
+
+static size_t give_up_symbols(struct binary_namer *namer, size_t wanted,
+			      const struct binary *spared)
+{
+	for (size_t i = namer->named.count; i-- && wanted;) {
 		struct binary_names *names = namer->named.items[i]->names;
 
-		if (!names->symbols)
+		if (namer->named.items[i] == spared)
 			continue;
-		total -= symbol_file_memory(names->symbols);
+
+		size_t before = symbols_memory(names) + symbolizer_index_memory(namer->symbolizer);
+
 		symbol_file_destroy(take_pointer(names->symbols));
+		wanted = less(wanted, before - symbolizer_index_memory(namer->symbolizer));
 	}
-	while (total > budget) {
+	return wanted;
+}
+
+static void give_up_addresses(struct binary_namer *namer, size_t wanted)
+{
+	while (wanted && namer->named.count) {
 		struct binary *oldest = *vec_last(&namer->named);
 
-		total -= memory_of(oldest->names);
+		wanted = less(wanted, memory_of(oldest->names));
 		binary_namer_drop(namer, oldest);
 	}
+}
+
+/*
+ * What is quickest to make again goes first. The addresses already named are small, and spare most
+ * reloading, so they go last, and never while one of `in_use` is being named.
+ */
+static void make_room(struct binary_namer *namer, const struct binary *in_use)
+{
+	size_t excess = memory_limit_excess(namer->limit);
+	size_t wanted = MAX(excess, less(total_memory(namer), namer->budget));
+
+	namer->growth = 0;
+	if (!wanted)
+		return;
+	vec_sort(&namer->named, most_recent_first);
+	wanted = give_up_indexes(namer, wanted, namer->budget / INDEXES_KEPT_LONGEST);
+	wanted = give_up_symbols(namer, wanted, in_use);
+	if (!in_use)
+		give_up_addresses(namer, wanted);
+	if (excess && !in_use && memory_limit_excess(namer->limit) > namer->limit->bytes / 8)
+		findings_add_note(namer->naming->findings,
+				  "rings, running programs and the output needed more than "
+				  "--max-memory, even without names; raise it");
+}
+
+void binary_namer_trim(struct binary_namer *namer)
+{
+	make_room(namer, NULL);
+}
+
+static uint64_t key_of(const struct raw_frame *raw)
+{
+	return raw->kind == RAW_INFO_POINTER ? ~raw->address : raw->address;
+}
+
+/* One batch can open any number of files, so memory is checked as it grows. */
+static uint64_t learn(struct binary_namer *namer, const struct raw_frame *raw)
+{
+	struct binary_names *names = raw->binary->names;
+	size_t before = memory_of(names) + symbolizer_index_memory(namer->symbolizer);
+	uint64_t known = name_address(namer, raw);
+
+	intmap_put(&names->by_address, key_of(raw), known);
+	namer->growth +=
+		less(memory_of(names) + symbolizer_index_memory(namer->symbolizer), before);
+	if (namer->growth > namer->budget / GROWTH_BETWEEN_CHECKS)
+		make_room(namer, raw->binary);
+	return known;
+}
+
+static int lowest_address_first(const void *left, const void *right)
+{
+	return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
+}
+
+/*
+ * Where the indexes of a file's units may not all fit, its new addresses in the whole batch are
+ * named in order. Each unit is then read once, and a compressed file from front to back.
+ */
+static void learn_batch_in_order(struct binary_namer *namer, struct binary *binary)
+{
+	const byte_vec *messages = namer->naming->messages;
+	const struct intmap *known = &binary->names->by_address;
+	VEC(uint64_t) addresses = { 0 };
+
+	for (size_t at = 0; at < messages->count;) {
+		const struct message *message = (const void *)(messages->items + at);
+		const struct raw_frame *frames = message_frames(message);
+
+		for (size_t i = 0; message->type == MESSAGE_SAMPLE && i < message->sample.depth;
+		     i++)
+			if (frames[i].kind == RAW_IN_BINARY && frames[i].binary == binary &&
+			    !intmap_get(known, frames[i].address))
+				vec_push(&addresses, frames[i].address);
+		at += message_size(message);
+	}
+	vec_sort(&addresses, lowest_address_first);
+	vec_for_each(address, &addresses)
+		if (!intmap_get(known, *address))
+			learn(namer, &(struct raw_frame){ .address = *address,
+							  .binary = binary,
+							  .kind = RAW_IN_BINARY });
+	vec_free(&addresses);
+}
+
+static bool is_short_of_memory(const struct binary_namer *namer, const struct binary_names *names)
+{
+	return symbols_memory(names) + symbolizer_index_memory(namer->symbolizer) >
+	       namer->budget / LARGE_SHARE;
+}
+
+void binary_namer_add(struct binary_namer *namer, const struct raw_frame *raw, frame_list *frames)
+{
+	struct binary_names *names = names_of(namer, raw->binary);
+	uint64_t known = intmap_get(&names->by_address, key_of(raw));
+
+	if (!known) {
+		known = learn(namer, raw);
+		if (names->foreseen_batch != namer->naming->batch &&
+		    is_short_of_memory(namer, names)) {
+			names->foreseen_batch = namer->naming->batch;
+			learn_batch_in_order(namer, raw->binary);
+		}
+	}
+	if ((uint32_t)known == 1)
+		vec_push(frames, known >> 32);
+	else
+		vec_append(frames, &names->chains.items[known >> 32], (uint32_t)known);
 }

@@ -2,21 +2,28 @@
 #pragma once
 
 #include "symbolize/symbolize.h"
+#include "user/record/memory_limit.h"
 #include "user/record/naming.h"
 
 struct binary_namer {
 	struct naming *naming;
 	struct symbolizer *symbolizer;
+	const struct memory_limit *limit;
+	size_t budget;
+	size_t growth; /* Since memory was last checked. */
 	VEC(struct binary *) named;
 };
 
 void binary_namer_init(struct binary_namer *namer, struct naming *naming,
-		       const struct symbolizer_options *options);
+		       const struct symbolizer_options *options, const struct memory_limit *limit);
 void binary_namer_deinit(struct binary_namer *namer);
 
 /* Appends one frame, and one more for each inlined call. */
 void binary_namer_add(struct binary_namer *namer, const struct raw_frame *raw, frame_list *frames);
 
 void binary_namer_drop(struct binary_namer *namer, struct binary *binary);
-/* Drops the least recently used names until the rest fit, and at least `excess` bytes of them. */
-void binary_namer_trim(struct binary_namer *namer, size_t budget, size_t excess);
+/*
+ * Names are what can be given up at any time, so they make room for everything else. This drops
+ * the least recently used until the rest fit their share, and the process its limit.
+ */
+void binary_namer_trim(struct binary_namer *namer);

@@ -1,6 +1,6 @@
 /*
  * Holds the whole process to --max-memory. Each table has a share of its own, but the allocator
- * and libdw hold more than anyone counts, and rings grow with the CPUs. So the total is measured.
+ * holds more than anyone counts, and rings grow with the CPUs. So the total is measured.
  */
 #pragma once
 

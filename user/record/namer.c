@@ -184,25 +184,12 @@ static void handle(struct namer *namer, const struct message *message)
 	}
 }
 
-/* Names are what can be given up at any time, so they make room for everything else. */
-static void trim_names(struct namer *namer)
-{
-	const struct memory_limit *memory = namer->options.memory;
-	size_t excess = memory_limit_excess(memory);
-
-	binary_namer_trim(&namer->binaries, namer->options.names_budget, excess);
-	if (excess && memory_limit_excess(memory) > memory->bytes / 8)
-		findings_add_note(namer->options.findings,
-				  "rings, running programs and the output needed more than "
-				  "--max-memory, even without names; raise it");
-}
-
 static int flush(struct namer *namer)
 {
 	struct catalog *catalog = namer->naming.catalog;
 	struct sink *sink = namer->options.sink;
 
-	trim_names(namer);
+	binary_namer_trim(&namer->binaries);
 	if (sink_flush(sink))
 		return -1;
 	if (!sink->forget || (catalog_memory(catalog) <= namer->options.catalog_budget &&
@@ -227,6 +214,7 @@ static void *run(void *argument)
 	setpriority(PRIO_PROCESS, 0, namer->options.niceness); /* Of this thread alone. */
 	while (outbox_take(namer->options.outbox, &batch, &wants_flush)) {
 		namer->naming.batch++;
+		namer->naming.messages = &batch;
 		for (size_t at = 0; at < batch.count;) {
 			const struct message *message = (const void *)(batch.items + at);
 
@@ -251,14 +239,18 @@ static void destroy(struct namer *namer)
 struct namer *namer_start(const struct namer_options *options)
 {
 	struct namer *namer = xcalloc(1, sizeof(*namer));
-	struct symbolizer_options symbols = { options->debug_dirs, take_note, should_hurry, namer };
+	struct symbolizer_options symbols = { .debug_dirs = options->debug_dirs,
+					      .memory = options->names_budget,
+					      .note = take_note,
+					      .should_give_up = should_hurry,
+					      .context = namer };
 
 	namer->options = *options;
 	namer->naming = (struct naming){ options->catalog, options->findings,
 					 options->shows_interpreter, .generation = 1 };
 	namer->kernel =
 		(struct kernel_namer){ .naming = &namer->naming, .sampler = options->sampler };
-	binary_namer_init(&namer->binaries, &namer->naming, &symbols);
+	binary_namer_init(&namer->binaries, &namer->naming, &symbols, options->memory);
 	errno = pthread_create(&namer->thread, NULL, run, namer);
 	if (!errno)
 		return namer;

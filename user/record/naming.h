@@ -11,5 +11,6 @@ struct naming {
 	struct findings *findings;
 	bool shows_interpreter;
 	uint64_t batch; /* Counts up. Whatever may have changed outside is checked once in each. */
+	const byte_vec *messages; /* All of this batch. */
 	uint64_t generation; /* Counts resets of the catalog, each of which voids all cached ids. */
 };
