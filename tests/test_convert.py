@@ -136,6 +136,13 @@ def test_pprof_reads_values_inlining_mappings_and_labels(cli, service_log, tmp_p
     assert "accounting for 200ms" in pprof(path, "-top", "-tagfocus=pid=20")
 
 
+def test_an_svg_box_names_its_own_file(cli):
+    recording = Recording().add(["a", Frame("init", "a.c")]).add(["b", Frame("init", "b.c")])
+    picture = cli.output("convert", "-", "--format", "svg", input=recording.to_bytes())
+    assert "init (50.00%) a.c" in picture
+    assert "init (50.00%) b.c" in picture
+
+
 def test_svg_boxes_are_as_wide_as_their_share(cli, service_log):
     picture = ElementTree.fromstring(cli.output("convert", service_log, "--format", "svg"))
     widths = {box[0].text: float(box[1].get("width")) for box in picture.findall("{*}g")}

@@ -233,18 +233,15 @@ static void the_deepest_stack_and_overlong_names_survive(void **state)
 	discard(&generator);
 }
 
-static void more_stacks_than_the_cache_holds_survive(void **state)
+static void more_frames_than_the_first_cache_holds_survive(void **state)
 {
 	struct generator generator;
-	frame_id markers[600];
 
 	start(&generator, 2);
-	for (size_t i = 0; i < ARRAY_SIZE(markers); i++)
-		markers[i] = catalog_add_frame(&generator.catalog,
-					       &(struct frame){ .line = (uint32_t)i });
-	for (size_t i = 0; i < STACK_ID_SPAN + 5000; i++) {
-		frame_id frames[] = { markers[i % ARRAY_SIZE(markers)],
-				      markers[i / ARRAY_SIZE(markers)] };
+	for (uint32_t i = 0; i < 50000; i++) {
+		frame_id frames[] = { catalog_add_frame(&generator.catalog,
+							&(struct frame){ .line = i }),
+				      below(&generator, i + 1) };
 		struct sample sample = { .time_ns = generator.now, .frames = frames, .depth = 2 };
 
 		eventlog_encode_sample(&generator.encoder, &sample);
@@ -261,7 +258,7 @@ int main(void)
 		cmocka_unit_test(reading_undoes_writing_for_any_chunks_and_pieces),
 		cmocka_unit_test(a_log_cut_anywhere_gives_exactly_its_whole_samples),
 		cmocka_unit_test(the_deepest_stack_and_overlong_names_survive),
-		cmocka_unit_test(more_stacks_than_the_cache_holds_survive),
+		cmocka_unit_test(more_frames_than_the_first_cache_holds_survive),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -19,7 +19,7 @@ int unix_address(const char *path, struct sockaddr_un *ret)
 {
 	*ret = (struct sockaddr_un){ .sun_family = AF_UNIX };
 	if (!*path || strlen(path) >= sizeof(ret->sun_path))
-		return fail("a socket's path has from 1 to at most %zu bytes",
+		return fail("a socket's path has from 1 to at most %zu bytes; give a relative one",
 			    sizeof(ret->sun_path) - 1);
 	memcpy(ret->sun_path, path, strlen(path));
 	return 0;

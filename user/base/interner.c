@@ -2,44 +2,47 @@
 
 #include <sys/param.h>
 
-#define XXH_INLINE_ALL
-#include <xxhash.h>
-
 enum {
 	SMALLEST_BLOCK = 256,
 	LARGEST_BLOCK = 1 << 20,
+	CACHE_LINE = 64,
+	LONGEST_PREFETCH = 8 * CACHE_LINE,
 };
 
-uint64_t hash_bytes(const void *bytes, size_t size)
-{
-	return XXH3_64bits(bytes, size);
-}
-
-static uint32_t *probe(const struct interner *interner, const struct interned *wanted)
+static struct interner_slot *probe(const struct interner *interner, const void *bytes, size_t size,
+				   uint32_t hash)
 {
 	size_t mask = interner->slot_count - 1;
 
-	for (size_t index = wanted->hash & mask;; index = (index + 1) & mask) {
-		uint32_t *slot = &interner->slots[index];
+	for (size_t index = hash & mask;; index = (index + 1) & mask) {
+		struct interner_slot *slot = &interner->slots[index];
 
-		if (!*slot)
+		if (!slot->id)
 			return slot;
-
-		const struct interned *entry = &interner->entries.items[*slot - 1];
-
-		if (entry->hash == wanted->hash && entry->size == wanted->size &&
-		    (!entry->size || !memcmp(entry->bytes, wanted->bytes, entry->size)))
+		if (slot->hash == hash && interner_size(interner, slot->id - 1) == size &&
+		    (!size || !memcmp(interner_bytes(interner, slot->id - 1), bytes, size)))
 			return slot;
 	}
 }
 
 static void grow_slots(struct interner *interner)
 {
+	size_t count = MAX(interner->slot_count * 2, 16);
+	struct interner_slot *slots = xcalloc(count, sizeof(*slots));
+
+	for (size_t i = 0; i < interner->slot_count; i++) {
+		struct interner_slot slot = interner->slots[i];
+		size_t index = slot.hash & (count - 1);
+
+		if (!slot.id)
+			continue;
+		while (slots[index].id)
+			index = (index + 1) & (count - 1);
+		slots[index] = slot;
+	}
 	free(interner->slots);
-	interner->slot_count = MAX(interner->slot_count * 2, 16);
-	interner->slots = xcalloc(interner->slot_count, sizeof(*interner->slots));
-	for (uint32_t id = 0; id < interner_count(interner); id++)
-		*probe(interner, &interner->entries.items[id]) = id + 1;
+	interner->slots = slots;
+	interner->slot_count = count;
 }
 
 static const void *store(struct interner *interner, const void *bytes, size_t size)
@@ -65,33 +68,69 @@ static const void *store(struct interner *interner, const void *bytes, size_t si
 	return copy;
 }
 
-static struct interned describe(const void *bytes, size_t size)
+static inline uint32_t add(struct interner *interner, const void *bytes, size_t size, uint32_t hash)
 {
-	return (struct interned){ bytes, (uint32_t)size, (uint32_t)hash_bytes(bytes, size) };
+	if (interner->entries.count * 3 >= interner->slot_count * 2)
+		grow_slots(interner);
+
+	struct interner_slot *slot = probe(interner, bytes, size, hash);
+
+	if (!slot->id) {
+		vec_push(&interner->entries,
+			 (struct interned){ store(interner, bytes, size), size });
+		*slot = (struct interner_slot){ hash, interner_count(interner) };
+	}
+	return slot->id - 1;
 }
 
 uint32_t interner_add(struct interner *interner, const void *bytes, size_t size)
 {
-	struct interned entry = describe(bytes, size);
+	return add(interner, bytes, size, (uint32_t)keyed_hash_bytes(bytes, size));
+}
 
-	if (interner->entries.count * 2 >= interner->slot_count)
+/* The first entry with that hash, or NULL. */
+static const struct interned *guess(const struct interner *interner, uint32_t hash)
+{
+	size_t mask = interner->slot_count - 1;
+
+	for (size_t index = hash & mask; interner->slots[index].id; index = (index + 1) & mask)
+		if (interner->slots[index].hash == hash)
+			return &interner->entries.items[interner->slots[index].id - 1];
+	return NULL;
+}
+
+/* A look-up waits for a slot, an entry and the bytes in turn. Each loop asks for one of those. */
+void interner_add_batch(struct interner *interner, const struct interned *strings, size_t count,
+			uint32_t *ids)
+{
+	uint32_t hashes[INTERNER_BATCH];
+	const struct interned *guesses[INTERNER_BATCH];
+
+	if (!interner->slot_count)
 		grow_slots(interner);
-
-	uint32_t *slot = probe(interner, &entry);
-
-	if (!*slot) {
-		entry.bytes = store(interner, bytes, size);
-		vec_push(&interner->entries, entry);
-		*slot = interner_count(interner);
+	for (size_t i = 0; i < count; i++) {
+		hashes[i] = (uint32_t)keyed_hash_bytes(strings[i].bytes, strings[i].size);
+		__builtin_prefetch(&interner->slots[hashes[i] & (interner->slot_count - 1)]);
 	}
-	return *slot - 1;
+	for (size_t i = 0; i < count; i++) {
+		guesses[i] = guess(interner, hashes[i]);
+		__builtin_prefetch(guesses[i]);
+	}
+	for (size_t i = 0; i < count; i++) {
+		size_t size = guesses[i] ? MIN(guesses[i]->size, LONGEST_PREFETCH) : 0;
+
+		for (size_t at = 0; size && at < size + CACHE_LINE; at += CACHE_LINE)
+			__builtin_prefetch((const char *)guesses[i]->bytes + MIN(at, size));
+	}
+	for (size_t i = 0; i < count; i++)
+		ids[i] = add(interner, strings[i].bytes, strings[i].size, hashes[i]);
 }
 
 uint32_t interner_find(const struct interner *interner, const void *bytes, size_t size)
 {
-	struct interned entry = describe(bytes, size);
+	uint32_t hash = (uint32_t)keyed_hash_bytes(bytes, size);
 
-	return interner->slot_count ? *probe(interner, &entry) - 1 : INTERNER_ABSENT;
+	return interner->slot_count ? probe(interner, bytes, size, hash)->id - 1 : INTERNER_ABSENT;
 }
 
 size_t interner_memory(const struct interner *interner)

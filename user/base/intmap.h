@@ -7,6 +7,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "user/base/hash.h"
+
 struct intmap_entry {
 	uint64_t key;
 	union {
@@ -23,9 +25,7 @@ struct intmap {
 
 static inline size_t intmap_home(const struct intmap *map, uint64_t key)
 {
-	__uint128_t product = (__uint128_t)key * 0x9e3779b97f4a7c15;
-
-	return (((uint64_t)product >> 32) ^ (uint64_t)(product >> 64)) & (map->capacity - 1);
+	return keyed_hash_number(key) & (map->capacity - 1);
 }
 
 /* The entry that holds `key`, or the empty one where it belongs. The map must have capacity. */
@@ -60,6 +60,6 @@ static inline void intmap_put_pointer(struct intmap *map, uint64_t key, const vo
 /* The first entry in use after `previous`, or from the start if that is NULL. */
 struct intmap_entry *intmap_next(const struct intmap *map, const struct intmap_entry *previous);
 
-/* Keys must not be added or removed during the loop. */
+/* The order differs from run to run. Keys must not be added or removed during the loop. */
 #define intmap_for_each(entry, map) \
 	for (struct intmap_entry *entry = NULL; (entry = intmap_next(map, entry));)

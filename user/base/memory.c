@@ -6,7 +6,7 @@
 static void *or_die(void *memory)
 {
 	if (!memory) {
-		tell_user("out of memory");
+		tell_user("out of memory; allow more, or take in less with -p, --from or --to");
 		_exit(EXIT_FAILURE);
 	}
 	return memory;

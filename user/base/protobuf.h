@@ -14,9 +14,13 @@ enum wire_type {
 static inline void put_varint(byte_vec *out, uint64_t value)
 {
 	vec_reserve(out, 10);
+
+	uint8_t *at = out->items + out->count;
+
 	for (; value >= 0x80; value >>= 7)
-		out->items[out->count++] = (uint8_t)(value | 0x80);
-	out->items[out->count++] = (uint8_t)value;
+		*at++ = (uint8_t)(value | 0x80);
+	*at++ = (uint8_t)value;
+	out->count = (size_t)(at - out->items);
 }
 
 static inline void protobuf_number(byte_vec *out, unsigned int field, uint64_t value)

@@ -1,5 +1,7 @@
 #include "user/base/text.h"
 
+#include <ctype.h>
+
 #define REPLACEMENT_CHARACTER "\xef\xbf\xbd"
 
 size_t utf8_decode(const uint8_t *bytes, size_t size, uint32_t *code_point)
@@ -96,6 +98,22 @@ void put_json_bytes(byte_vec *buffer, const void *bytes, size_t size)
 void put_json_string(byte_vec *buffer, const char *text)
 {
 	put_json_bytes(buffer, text, strlen(text));
+}
+
+void put_percent_decoded(byte_vec *out, struct cursor text)
+{
+	while (cursor_left(&text)) {
+		uint8_t byte = cursor_u8(&text);
+
+		if (byte == '%' && cursor_left(&text) >= 2 && isxdigit(text.at[0]) &&
+		    isxdigit(text.at[1])) {
+			char digits[3] = { 0 };
+
+			memcpy(digits, cursor_take(&text, 2), 2);
+			byte = (uint8_t)strtoul(digits, NULL, 16);
+		}
+		put_byte(out, byte);
+	}
 }
 
 const char *path_base(const char *path)

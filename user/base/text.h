@@ -4,6 +4,7 @@
 #include <stdbool.h>
 
 #include "user/base/buffer.h"
+#include "user/base/cursor.h"
 
 /* In every syntax, a byte that is not part of valid UTF-8 becomes U+FFFD. */
 enum text_syntax {
@@ -27,6 +28,9 @@ void text_defuse(char *text);
 /* With its quotes. */
 void put_json_bytes(byte_vec *buffer, const void *bytes, size_t size);
 void put_json_string(byte_vec *buffer, const char *text);
+
+/* Undoes %XX. A % that begins no escape stands for itself. */
+void put_percent_decoded(byte_vec *out, struct cursor text);
 
 /* The length of the valid character that `bytes` starts with, or 0. `size` is at least 1. */
 size_t utf8_decode(const uint8_t *bytes, size_t size, uint32_t *code_point);

@@ -75,9 +75,8 @@ static int diff(int argc, char **argv)
 	if (request.path && !picture)
 		return -1;
 
-	bool fills_stdout =
-		picture && (!strcmp(request.path, "-") || !strcmp(request.path, "/dev/stdout"));
-	int result = compare(&reading, files.words, fills_stdout ? NULL : &table, picture);
+	int result =
+		compare(&reading, files.words, output_is_stdout(&request) ? NULL : &table, picture);
 
 	change_output_close(picture);
 	return result;

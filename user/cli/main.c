@@ -42,7 +42,7 @@ static int dispatch(int argc, char **argv)
 	}
 	if (command)
 		return command->run(argc - 1, argv + 1);
-	if (*word == '-' && commands[0])
+	if (*word == '-')
 		return commands[0]->run(argc, argv);
 	tell_user("'%s' is not a command; to profile a program, put -- before it, and to read a "
 		  "recording, use 'report'; see stackprof-bpf --help",

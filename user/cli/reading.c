@@ -1,14 +1,13 @@
 #include "user/cli/reading.h"
 
-#include <dirent.h>
 #include <inttypes.h>
 #include <signal.h>
 #include <stdatomic.h>
 
-#include "user/base/text.h"
 #include "user/cli/binary_names.h"
+#include "user/cli/path_list.h"
 #include "user/cli/values.h"
-#include "user/export/series.h"
+#include "user/cli/warnings.h"
 #include "user/profile/tee.h"
 
 static atomic_bool is_stopped;
@@ -75,74 +74,12 @@ static void clear_progress(void)
 	shows_progress = false;
 }
 
-static void warn(const struct reading *reading, const char *name, uint64_t count, const char *text)
-{
-	AUTO_FREE char *line = count ? xasprintf("%s: %s: %" PRIu64, name, text, count)
-				     : xasprintf("%s: %s", name, text);
-
-	if (reading->held_warnings)
-		put_bytes(reading->held_warnings, line, strlen(line) + 1);
-	else
-		tell_user("%s", line);
-}
-
-static const char *why_no_samples(const struct reader_findings *findings)
-{
-	if (findings->unread_call_stacks)
-		return "it has no cost-centre samples, only call stacks; leave out --samples";
-	if (findings->unread_cost_centre_samples)
-		return "it has no call stacks, only cost-centre samples; leave out --samples";
-	if (findings->malformed)
-		return "it holds no samples that can be read; its messages are malformed";
-	if (findings->is_ours && findings->is_cut)
-		return "it holds no samples: it is cut off before the first";
-	if (findings->is_ours)
-		return "it holds no samples: the target was idle, or gone before the first; record "
-		       "for longer, or at a higher rate with -F";
-	return "it holds no samples; to get some, record the program with stackprof-bpf -p PID, "
-	       "or build it with -prof and run it with +RTS -p -l, or use ghc-stack-profiler";
-}
-
 static int report_findings(struct playback *playback, const char *name, uint64_t samples,
 			   const struct reader_findings *findings)
 {
-	const struct reading *reading = container_of(playback, struct reading, playback);
-	const struct {
-		uint64_t count;
-		const char *text;
-	} counted[] = {
-		{ findings->malformed, "malformed messages skipped" },
-		{ findings->other_undefined_ids, "ids used but never defined (their frames stay)" },
-		{ findings->undefined_ipe_ids,
-		  reading->binary
-			  ? "IPE ids never defined, not by --binary either (shown as numbers)"
-			  : "IPE ids never defined (shown as numbers; build with "
-			    "-finfo-table-map, or give --binary PROGRAM)" },
-		{ playback->options.samples ? 0 : findings->unread_cost_centre_samples,
-		  "cost-centre samples not read (--samples cost-centre reads them)" },
-	};
-
 	clear_progress();
-	if (!samples && playback->count == 1)
-		return fail("%s: %s", name, why_no_samples(findings));
-	/* Among many of our files, one that covers an idle time is nothing to speak of. */
-	if (!samples && (!findings->is_ours || findings->is_cut))
-		warn(reading, name, 0, why_no_samples(findings));
-	else if (findings->is_cut)
-		warn(reading, name, 0,
-		     "it is cut off, or still being written; every whole sample was read");
-	if (findings->is_gone)
-		warn(reading, name, 0, "it was deleted before it could be read");
-	if (findings->has_trailing_bytes)
-		warn(reading, name, 0,
-		     "what follows its end was not read; to merge recordings, name each of them");
-	if (findings->overruled_dialect)
-		warn(reading, name, 0,
-		     "it proves to be of the other dialect, so --dialect was ignored");
-	for (size_t i = 0; i < ARRAY_SIZE(counted); i++)
-		if (counted[i].count)
-			warn(reading, name, counted[i].count, counted[i].text);
-	return 0;
+	return warn_of_findings(container_of(playback, struct reading, playback), name, samples,
+				findings);
 }
 
 void reading_init(struct reading *reading)
@@ -199,46 +136,6 @@ static void catch_signals(void)
 			sigaction(numbers[i], &action, NULL);
 }
 
-typedef VEC(char *) path_list;
-
-static void path_list_free(path_list *paths)
-{
-	vec_for_each(path, paths)
-		free(*path);
-	vec_free(paths);
-}
-
-static int is_recording(const struct dirent *entry)
-{
-	return ends_with(entry->d_name, ".eventlog") || ends_with(entry->d_name, ".eventlog.zst");
-}
-
-/* A time that counts from the start needs the first file, so then all are read. */
-static bool is_out_of_range(const struct filter *filter, const char *path)
-{
-	if (filter->from.origin == BOUND_SINCE_START || filter->to.origin == BOUND_SINCE_START)
-		return false;
-	return series_file_is_outside(path, filter->from.ns,
-				      filter->to.origin ? filter->to.ns : UINT64_MAX);
-}
-
-/* A directory stands for the recordings in it. */
-static void add_location(path_list *paths, const struct filter *filter, const char *location)
-{
-	AUTO_FREE struct dirent **entries = NULL;
-	int count = scandir(location, &entries, is_recording, versionsort);
-
-	for (int i = 0; i < count; i++) {
-		AUTO_FREE char *path = xasprintf("%s/%s", location, entries[i]->d_name);
-
-		if (!is_out_of_range(filter, path))
-			vec_push(paths, take_pointer(path));
-		free(entries[i]);
-	}
-	if (count <= 0)
-		vec_push(paths, xstrdup(location));
-}
-
 int reading_run(struct reading *reading, char *const *locations, size_t count, struct sink *sink)
 {
 	CLEANUP(path_list_free) path_list paths = { 0 };
@@ -261,7 +158,7 @@ int reading_run(struct reading *reading, char *const *locations, size_t count, s
 			return -1;
 	}
 	for (size_t i = 0; i < count; i++)
-		add_location(&paths, &reading->filter, locations[i]);
+		path_list_add(&paths, &reading->filter, locations[i]);
 	if (!paths.count)
 		return fail(
 			"no recording in %s covers that time; the files' names give their starts, "

@@ -68,17 +68,13 @@ static size_t count_words(char *const *words)
 	return count;
 }
 
-static bool is_stdout(const char *path)
-{
-	return path && (!strcmp(path, "-") || !strcmp(path, "/dev/stdout"));
-}
-
 /* Opening a FIFO waits for its reader, and Ctrl-C does not work once the recording is open. */
-static int await_reader(const char *path)
+static int await_reader(const struct output_request *output)
 {
+	const char *path = output->path;
 	struct stat status;
 
-	if (!path || is_stdout(path) || stat(path, &status) || !S_ISFIFO(status.st_mode))
+	if (!path || output_is_stdout(output) || stat(path, &status) || !S_ISFIFO(status.st_mode))
 		return -1;
 
 	int fd = open(path, O_WRONLY | O_NONBLOCK | O_CLOEXEC);
@@ -116,11 +112,11 @@ static int record(int argc, char **argv)
 	if (outlets_complete(&outlets))
 		return usage_error(&record_command, "%s", error_message());
 	request.options.no_kernel = filter.no_kernel;
-	request.options.target.keeps_stdout = is_stdout(outlets.output.path);
+	request.options.target.keeps_stdout = output_is_stdout(&outlets.output);
 	/* A command has the terminal to itself. */
 	request.options.shows_progress = isatty(STDERR_FILENO) && !operands.command;
 
-	__attribute__((unused)) AUTO_CLOSE int fifo = await_reader(outlets.output.path);
+	__attribute__((unused)) AUTO_CLOSE int fifo = await_reader(&outlets.output);
 	CLEANUP(recording_close) struct recording recording;
 
 	if (recording_open(&recording, &request.options))

@@ -3,21 +3,24 @@
 #include <fcntl.h>
 #include <sys/param.h>
 
+#include "user/base/heap.h"
 #include "user/base/outfile.h"
 
 enum {
 	MEMORY_LIMIT = 4 << 20, /* For copies, and again for the windows of all runs. */
-	LARGEST_WINDOW = 48 << 10,
+	LARGEST_WINDOW = 32 << 10,
 	SMALLEST_WINDOW = 512,
 };
 
 struct run {
-	uint64_t time;	/* No event left in it is earlier. */
-	uint64_t start; /* Also its rank among runs of equal time. */
-	uint64_t next;	/* The first byte not yet in the window. */
+
+	uint64_t next; /* The first byte not yet in the window. */
 	uint64_t end;
 	byte_vec window;
 	size_t taken;
+	/* The next event, once it has been found at `taken`. */
+	struct event head;
+	size_t head_size;
 };
 
 struct backlog {
@@ -28,9 +31,13 @@ struct backlog {
 	uint64_t spilled; /* Copies before this offset are in the file, and the rest in `recent`. */
 	byte_vec recent;
 
-	struct run growing;
-	uint64_t latest_time; /* In the growing run. */
-	VEC(struct run *) heap;
+	struct {
+		uint64_t start;
+		uint64_t end; /* 0 if there is none. */
+		uint64_t first_time;
+		uint64_t last_time;
+	} growing;
+	time_heap runs; /* By the time of their next events, and then by their place. */
 	size_t open_windows;
 };
 
@@ -57,16 +64,11 @@ void backlog_destroy(struct backlog *backlog)
 		return;
 	if (backlog->copies)
 		close_at(&backlog->file);
-	vec_for_each(run, &backlog->heap)
-		free_run(*run);
-	vec_free(&backlog->heap);
+	vec_for_each(item, &backlog->runs)
+		free_run(item->source);
+	vec_free(&backlog->runs);
 	vec_free(&backlog->recent);
 	free(backlog);
-}
-
-static bool is_earlier(const struct run *a, const struct run *b)
-{
-	return a->time != b->time ? a->time < b->time : a->start < b->start;
 }
 
 static void seal_run(struct backlog *backlog)
@@ -75,34 +77,12 @@ static void seal_run(struct backlog *backlog)
 		return;
 
 	struct run *run = xcalloc(1, sizeof(*run));
-	size_t at = backlog->heap.count;
 
-	*run = backlog->growing;
-	vec_extend(&backlog->heap, 1);
-	for (; at && is_earlier(run, backlog->heap.items[(at - 1) / 2]); at = (at - 1) / 2)
-		backlog->heap.items[at] = backlog->heap.items[(at - 1) / 2];
-	backlog->heap.items[at] = run;
-	backlog->growing = (struct run){ 0 };
-}
-
-/* Restores the heap after its first run has changed. Returns whether that is still the first. */
-static bool sift_down(struct backlog *backlog)
-{
-	struct run **runs = backlog->heap.items;
-	size_t at = 0;
-
-	for (size_t child; (child = 2 * at + 1) < backlog->heap.count; at = child) {
-		if (child + 1 < backlog->heap.count && is_earlier(runs[child + 1], runs[child]))
-			child++;
-		if (!is_earlier(runs[child], runs[at]))
-			break;
-
-		struct run *later = runs[at];
-
-		runs[at] = runs[child];
-		runs[child] = later;
-	}
-	return !at;
+	run->next = backlog->growing.start;
+	run->end = backlog->growing.end;
+	heap_push(&backlog->runs,
+		  (struct heap_item){ backlog->growing.first_time, run->next, run });
+	backlog->growing.end = 0;
 }
 
 /* A live stream takes its events as it goes, and must not keep what it has taken. */
@@ -110,8 +90,8 @@ static void drop_taken_copies(struct backlog *backlog)
 {
 	uint64_t needed = backlog->growing.end ? backlog->growing.start : backlog->spilled;
 
-	vec_for_each(run, &backlog->heap)
-		needed = MIN(needed, (*run)->next);
+	vec_for_each(item, &backlog->runs)
+		needed = MIN(needed, ((struct run *)item->source)->next);
 	if (needed)
 		fallocate(backlog->file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0,
 			  (off_t)needed);
@@ -136,7 +116,7 @@ static int spill(struct backlog *backlog)
 				  directory);
 	backlog->spilled += backlog->recent.count;
 	backlog->recent.count = 0;
-	if (backlog->open_windows || !backlog->heap.count)
+	if (backlog->open_windows || !backlog->runs.count)
 		drop_taken_copies(backlog);
 	return 0;
 }
@@ -147,12 +127,14 @@ int backlog_add(struct backlog *backlog, uint64_t time, struct cursor raw, uint6
 		offset = backlog->spilled + backlog->recent.count;
 		put_bytes(&backlog->recent, raw.at, cursor_left(&raw));
 	}
-	if (time < backlog->latest_time)
+	if (time < backlog->growing.last_time)
 		seal_run(backlog);
-	if (!backlog->growing.end)
-		backlog->growing = (struct run){ .time = time, .start = offset, .next = offset };
+	if (!backlog->growing.end) {
+		backlog->growing.start = offset;
+		backlog->growing.first_time = time;
+	}
 	backlog->growing.end = offset + cursor_left(&raw);
-	backlog->latest_time = time;
+	backlog->growing.last_time = time;
 	return backlog->recent.count >= MEMORY_LIMIT ? spill(backlog) : 0;
 }
 
@@ -185,19 +167,21 @@ static int refill(struct backlog *backlog, struct run *run)
 	return 0;
 }
 
-/* Finds the run's next event without taking it. Returns its size, 0 at the run's end, or -1. */
-static ssize_t peek(struct backlog *backlog, struct run *run, struct event *ret)
+/* Finds the run's next event, unless it has ended. */
+static int find_head(struct backlog *backlog, struct run *run)
 {
 	for (;;) {
 		struct cursor bytes =
 			cursor_from(cursor_over(run->window.items, run->window.count), run->taken);
 		size_t before = cursor_left(&bytes);
-		int found = framing_take_event(backlog->framing, &bytes, ret);
+		int found = framing_take_event(backlog->framing, &bytes, &run->head);
 
 		if (found < 0)
 			return -1;
-		if (found && event_needs_order(ret))
-			return (ssize_t)(before - cursor_left(&bytes));
+		if (found && event_needs_order(&run->head)) {
+			run->head_size = before - cursor_left(&bytes);
+			return 0;
+		}
 		run->taken += before - cursor_left(&bytes);
 		if (!found && run->next == run->end)
 			return 0;
@@ -206,26 +190,28 @@ static ssize_t peek(struct backlog *backlog, struct run *run, struct event *ret)
 	}
 }
 
-int backlog_take(struct backlog *backlog, uint64_t until, struct event *ret)
+int backlog_take(struct backlog *backlog, uint64_t until, const struct event **ret)
 {
-	seal_run(backlog);
-	while (backlog->heap.count && backlog->heap.items[0]->time <= until) {
-		struct run *run = backlog->heap.items[0];
-		ssize_t size = peek(backlog, run, ret);
+	time_heap *runs = &backlog->runs;
 
-		if (size < 0)
+	seal_run(backlog);
+	while (runs->count && runs->items[0].time <= until) {
+		struct run *run = runs->items[0].source;
+
+		if (run->head_size) {
+			run->taken += run->head_size;
+			run->head_size = 0;
+			*ret = &run->head;
+			return 1;
+		}
+		if (find_head(backlog, run))
 			return -1;
-		if (!size) {
+		if (run->head_size) {
+			heap_postpone_first(runs, run->head.time);
+		} else {
 			free_run(run);
 			backlog->open_windows--;
-			backlog->heap.items[0] = backlog->heap.items[--backlog->heap.count];
-			sift_down(backlog);
-			continue;
-		}
-		run->time = ret->time;
-		if (sift_down(backlog) && ret->time <= until) {
-			run->taken += (size_t)size;
-			return 1;
+			heap_remove_first(runs);
 		}
 	}
 	return 0;

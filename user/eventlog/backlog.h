@@ -23,4 +23,4 @@ int backlog_add(struct backlog *backlog, uint64_t time, struct cursor raw, uint6
  * Takes the earliest event, unless it is later than `until`. Equal times keep the stream's order.
  * Returns 1, 0 or -1. The event is valid until the next call.
  */
-int backlog_take(struct backlog *backlog, uint64_t until, struct event *ret);
+int backlog_take(struct backlog *backlog, uint64_t until, const struct event **ret);

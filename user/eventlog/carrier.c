@@ -2,6 +2,8 @@
 
 #include <sys/param.h>
 
+#include "user/base/text.h"
+
 static void put_key(byte_vec *out, const char *key)
 {
 	put_byte(out, ' ');
@@ -46,12 +48,9 @@ void carrier_put_string(byte_vec *out, const char *key, const char *text)
 
 static struct cursor take_word(struct cursor *record)
 {
-	size_t length = 0;
-
-	while (length < cursor_left(record) && record->at[length] != ' ')
-		length++;
-
-	struct cursor word = cursor_split(record, length);
+	const uint8_t *space = memchr(record->at, ' ', cursor_left(record));
+	struct cursor word =
+		cursor_split(record, space ? (size_t)(space - record->at) : cursor_left(record));
 
 	cursor_take(record, cursor_left(record) ? 1 : 0);
 	return word;
@@ -111,17 +110,7 @@ uint64_t carrier_number(struct cursor record, const char *key)
 
 const char *carrier_text(struct cursor record, const char *key, byte_vec *value)
 {
-	struct cursor text = find_value(record, key);
-
 	value->count = 0;
-	while (cursor_left(&text)) {
-		uint8_t byte = cursor_u8(&text);
-
-		if (byte == '%' && cursor_left(&text) >= 2) {
-			byte = (uint8_t)(digit_value(cursor_u8(&text)) << 4);
-			byte |= (uint8_t)digit_value(cursor_u8(&text));
-		}
-		put_byte(value, byte);
-	}
+	put_percent_decoded(value, find_value(record, key));
 	return buffer_string(value);
 }

@@ -2,7 +2,6 @@
 
 #include <sys/param.h>
 
-#include "user/base/clock.h"
 #include "user/base/text.h"
 #include "user/eventlog/carrier.h"
 
@@ -11,8 +10,6 @@ enum {
 	/* What an unfinished stack counts as, beyond its frames. */
 	PARTIAL_STACK_COST = 32,
 };
-
-#define STOP_FRAME_CLOSURE_TYPE "36"
 
 void decoder_init(struct decoder *decoder, struct catalog *catalog, struct ipe_source *ipe_source)
 {
@@ -35,7 +32,6 @@ void decoder_deinit(struct decoder *decoder)
 	intmap_free(&decoder->processes);
 	intmap_free(&decoder->thread_pids);
 	intmap_free(&decoder->thread_names);
-	stack_cache_free(&decoder->cache);
 	vec_free(&decoder->stack.frames);
 	vec_free(&decoder->text);
 	vec_free(&decoder->long_string);
@@ -53,87 +49,6 @@ void decoder_forget(struct decoder *decoder)
 	decoder->latest_time = old.latest_time;
 	decoder->malformed = old.malformed;
 	decoder_begin(decoder, old.dialect, false);
-}
-
-static void note_clock(struct decoder *decoder, struct cursor payload, uint64_t time)
-{
-	cursor_be32(&payload);
-
-	uint64_t unix_ns = cursor_be64(&payload) * NS_PER_SECOND;
-
-	unix_ns += cursor_be32(&payload);
-	if (payload.failed || decoder->has_clock || unix_ns > INT64_MAX)
-		return;
-	decoder->has_clock = true;
-	decoder->info.start_ns = unix_ns - MIN(time, unix_ns);
-}
-
-static void note_arguments(struct decoder *decoder, struct cursor payload)
-{
-	if (decoder->arguments.count)
-		return;
-	for (cursor_be32(&payload); cursor_left(&payload);) {
-		string_id word = catalog_add_string(decoder->catalog, cursor_string(&payload));
-
-		vec_push(&decoder->arguments, catalog_string(decoder->catalog, word));
-	}
-}
-
-static void note_provenance(struct decoder *decoder, struct cursor payload, unsigned int kind)
-{
-	struct provenance provenance = { .table_name = "" };
-	uint64_t id = kind == ENTRY_IPE ? cursor_be64(&payload) : cursor_be32(&payload);
-
-	if (kind == ENTRY_IPE) {
-		provenance.table_name = cursor_string(&payload);
-		if (!strcmp(cursor_string(&payload), STOP_FRAME_CLOSURE_TYPE))
-			dialect_observe_stop_frame(&decoder->evidence, id);
-		cursor_string(&payload);
-	}
-	provenance.label = cursor_string(&payload);
-	provenance.module = cursor_string(&payload);
-	provenance.span = cursor_string(&payload);
-	if (payload.failed)
-		decoder->malformed++;
-	else
-		dictionary_define_provenance(&decoder->dictionary, kind, id, &provenance);
-}
-
-void decoder_note(struct decoder *decoder, const struct event *event)
-{
-	struct cursor payload = event->payload;
-
-	switch (event->type) {
-	case EVENT_WALL_CLOCK:
-		note_clock(decoder, payload, event->time);
-		break;
-	case EVENT_PROGRAM_ARGUMENTS:
-		note_arguments(decoder, payload);
-		break;
-	case EVENT_PID:
-		cursor_be32(&payload);
-		decoder->info.pid = cursor_be32(&payload);
-		break;
-	case EVENT_PROFILE_BEGIN:
-		decoder->tick_ns = cursor_be64(&payload);
-		break;
-	case EVENT_THREAD_LABEL: {
-		uint32_t thread = cursor_be32(&payload);
-
-		intmap_put(&decoder->thread_names, thread,
-			   catalog_add_bytes(decoder->catalog, payload.at, cursor_left(&payload)) +
-				   1);
-		break;
-	}
-	case EVENT_COST_CENTRE:
-		note_provenance(decoder, payload, ENTRY_COST_CENTRE);
-		break;
-	case EVENT_IPE:
-		note_provenance(decoder, payload, ENTRY_IPE);
-		break;
-	default:
-		break;
-	}
 }
 
 /* Takes the rest of a string message. Its length counts characters, not bytes. */
@@ -191,7 +106,7 @@ static void read_location(struct decoder *decoder, const struct event *event, bo
 
 int decoder_preview(struct decoder *decoder, const struct event *event)
 {
-	unsigned int tag = event_message_tag(event);
+	unsigned int tag = event->tag;
 
 	dialect_observe_message(&decoder->evidence, event);
 	if (tag == MESSAGE_LOCATION)
@@ -247,7 +162,7 @@ static enum read_step read_cost_centres(struct decoder *decoder, const struct ev
 	for (unsigned int i = 0; i < depth; i++)
 		vec_push(&decoder->stack.frames,
 			 dictionary_frame(&decoder->dictionary, ENTRY_COST_CENTRE,
-					  cursor_be32(&payload), NAME_IN_LOCATION));
+					  cursor_be32(&payload)));
 	if (depth == DEEPEST_COST_CENTRE_STACK)
 		vec_push(&decoder->stack.frames,
 			 catalog_add_marker(decoder->catalog, TRUNCATED_FRAME_NAME));
@@ -260,35 +175,22 @@ static enum read_step read_cost_centres(struct decoder *decoder, const struct ev
 	return READ_SAMPLE;
 }
 
-static void append_entries(struct decoder *decoder, const uint8_t *chunk, size_t size,
-			   struct partial_stack *stack)
+static inline void append_entries(struct decoder *decoder, struct cursor *chunk, bool is_backwards,
+				  struct partial_stack *stack)
 {
-	struct cursor entries = cursor_over(chunk, size);
-	size_t count = cursor_be16(&entries);
+	size_t count = cursor_be16(chunk);
 
-	if (entries.failed || cursor_left(&entries) < count * SHORT_ENTRY_SIZE) {
+	if (chunk->failed || cursor_left(chunk) < count * SHORT_ENTRY_SIZE) {
 		stack->is_broken = true;
 		return;
 	}
 
 	frame_id *frames = vec_extend(&stack->frames, count);
-	bool has_long_entries = decoder->dialect == DIALECT_B;
 
-	for (size_t i = 0; i < count; i++) {
-		unsigned int kind = cursor_u8(&entries);
-		uint64_t id = cursor_be64(&entries);
-		uint64_t name = NAME_IN_LOCATION;
-
-		if (kind == ENTRY_LOCATED && has_long_entries) {
-			name = id;
-			id = cursor_be64(&entries);
-		}
-		if (entries.failed || kind < ENTRY_IPE || kind > ENTRY_LOCATED) {
-			stack->is_broken = true;
-			return;
-		}
-		frames[i] = dictionary_frame(&decoder->dictionary, kind, id, name);
-	}
+	if (count &&
+	    !dictionary_decode(&decoder->dictionary, chunk, count, decoder->dialect,
+			       is_backwards ? frames + count - 1 : frames, is_backwards ? -1 : 1))
+		stack->is_broken = true;
 }
 
 static void reverse(frame_id *frames, size_t count)
@@ -313,27 +215,7 @@ static process_id process_of(struct decoder *decoder, uint32_t thread)
 		   : decoder->only_process;
 }
 
-/* Decodes the last chunk of a stack, after those that are already in `decoder->stack`. */
-static void finish_frames(struct decoder *decoder, struct cursor chunk)
-{
-	struct partial_stack *stack = &decoder->stack;
-	bool is_whole = !stack->frames.count && !stack->is_broken;
-
-	if (is_whole && stack_cache_find(&decoder->cache, chunk.at, cursor_left(&chunk),
-					 decoder->dictionary.generation, &decoder->sample))
-		return;
-	append_entries(decoder, chunk.at, cursor_left(&chunk), stack);
-	if (stack->is_broken)
-		return;
-	if (decoder->dialect == DIALECT_B)
-		reverse(stack->frames.items, stack->frames.count);
-	use_stack(decoder);
-	if (is_whole)
-		stack_cache_add(&decoder->cache, &decoder->sample);
-}
-
-static enum read_step finish_sample(struct decoder *decoder, struct cursor chunk,
-				    uint32_t capability, uint32_t thread)
+static enum read_step finish_sample(struct decoder *decoder, uint32_t capability, uint32_t thread)
 {
 	struct sample *sample = &decoder->sample;
 
@@ -344,13 +226,15 @@ static enum read_step finish_sample(struct decoder *decoder, struct cursor chunk
 		intmap_put(&decoder->thread_names, thread, sample->thread_name + 1);
 	decoder->announced = (struct sample){ 0 };
 	decoder->announced_pid = 0;
-	finish_frames(decoder, chunk);
+
 	if (decoder->stack.is_broken) {
 		decoder->malformed++;
 		return READ_NOTHING;
 	}
 
 	uint64_t name = intmap_get(&decoder->thread_names, thread);
+
+	use_stack(decoder);
 
 	sample->time_ns = decoder_unix_time(decoder, decoder->stack.time);
 	sample->cpu = capability;
@@ -363,6 +247,13 @@ static enum read_step finish_sample(struct decoder *decoder, struct cursor chunk
 		sample->green_thread.capability = capability;
 	}
 	return READ_SAMPLE;
+}
+
+static enum read_step refuse_depth(void)
+{
+	return fail(
+		"a stack, or the unfinished ones together, passed the limit of %u frames; the log is damaged, or its sampler must cut stacks shorter",
+		MAX_STACK_FRAMES);
 }
 
 /* Chunks are gathered by thread, since two samplers may write at the same time. */
@@ -380,12 +271,11 @@ static enum read_step read_chunk(struct decoder *decoder, const struct event *ev
 			decoder->partial_frames += PARTIAL_STACK_COST;
 		}
 		decoder->partial_frames -= partial->frames.count;
-		append_entries(decoder, payload.at, cursor_left(&payload), partial);
+		append_entries(decoder, &payload, false, partial);
 		decoder->partial_frames += partial->frames.count;
-		if (decoder->partial_frames > MAX_STACK_FRAMES)
-			return fail("a stack is deeper than the limit of %u frames",
-				    MAX_STACK_FRAMES);
-		return READ_NOTHING;
+		return decoder->partial_frames > MAX_STACK_FRAMES + PARTIAL_STACK_COST
+			       ? refuse_depth()
+			       : READ_NOTHING;
 	}
 	if (partial) {
 		decoder->partial_frames -= partial->frames.count + PARTIAL_STACK_COST;
@@ -393,17 +283,23 @@ static enum read_step read_chunk(struct decoder *decoder, const struct event *ev
 		decoder->stack = *partial;
 		free(partial);
 		intmap_remove(&decoder->partial_stacks, owner);
+		append_entries(decoder, &payload, false, &decoder->stack);
+		if (decoder->dialect == DIALECT_B)
+			reverse(decoder->stack.frames.items, decoder->stack.frames.count);
 	} else {
 		decoder->stack.frames.count = 0;
 		decoder->stack.time = event->time;
 		decoder->stack.is_broken = false;
+		append_entries(decoder, &payload, decoder->dialect == DIALECT_B, &decoder->stack);
 	}
-	return finish_sample(decoder, payload, (uint32_t)(owner >> 32), (uint32_t)owner);
+	if (decoder->stack.frames.count > MAX_STACK_FRAMES)
+		return refuse_depth();
+	return finish_sample(decoder, (uint32_t)(owner >> 32), (uint32_t)owner);
 }
 
 enum read_step decoder_decode(struct decoder *decoder, const struct event *event)
 {
-	unsigned int tag = event_message_tag(event);
+	unsigned int tag = event->tag;
 
 	if (decoder->dialect == DIALECT_UNKNOWN)
 		return tag ? READ_NOTHING : read_cost_centres(decoder, event);

@@ -4,7 +4,7 @@
 #include "user/base/buffer.h"
 #include "user/eventlog/dialect.h"
 #include "user/eventlog/dictionary.h"
-#include "user/eventlog/stack_cache.h"
+#include "user/model/sink.h"
 
 /* The most frames that unfinished stacks may hold between them. */
 #define MAX_STACK_FRAMES (1U << 22)
@@ -52,7 +52,6 @@ struct decoder {
 	struct sample announced;
 	uint64_t announced_pid; /* Plus one. */
 
-	struct stack_cache cache;
 	struct partial_stack stack;
 	struct intmap partial_stacks; /* By capability and thread. */
 	size_t partial_frames;
@@ -77,6 +76,6 @@ int decoder_preview(struct decoder *decoder, const struct event *event);
 void decoder_begin(struct decoder *decoder, enum dialect dialect, bool reads_cost_centres);
 enum read_step decoder_decode(struct decoder *decoder, const struct event *event);
 
-/* For the decoder's own two files. */
+/* For the decoder's own files. */
 enum read_step decoder_read_record(struct decoder *decoder, struct cursor record, uint64_t time);
 uint64_t decoder_unix_time(struct decoder *decoder, uint64_t time);

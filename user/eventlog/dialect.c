@@ -105,14 +105,15 @@ static void observe_chunk(struct dialect_evidence *evidence, struct cursor paylo
 
 void dialect_observe_message(struct dialect_evidence *evidence, const struct event *event)
 {
-	unsigned int tag = event_message_tag(event);
+	unsigned int tag = event->tag;
 	size_t size = cursor_left(&event->payload);
+	bool wants_chunks = evidence->chunks < MAX_CHUNKS || !evidence->order_matters;
 
 	if (evidence->proven)
 		return;
 	if (tag == MESSAGE_LOCATION && (size == LOCATION_SIZE_A || size == LOCATION_SIZE_B))
 		evidence->proven = size == LOCATION_SIZE_A ? DIALECT_A : DIALECT_B;
-	else if (tag == MESSAGE_CHUNK || tag == MESSAGE_LAST_CHUNK)
+	else if (wants_chunks && (tag == MESSAGE_CHUNK || tag == MESSAGE_LAST_CHUNK))
 		observe_chunk(evidence, event->payload, tag == MESSAGE_LAST_CHUNK);
 }
 

@@ -1,21 +1,30 @@
 #include "user/eventlog/dictionary.h"
 
 #include <inttypes.h>
+#include <sys/param.h>
 
 #include "user/base/ghc_span.h"
 
-static void empty_cache(struct dictionary *dictionary)
+/* For the name of an entry that gives none: only the located ones of dialect B do. */
+#define NAME_IN_LOCATION UINT64_MAX
+
+enum {
+	FEWEST_CACHE_SLOTS = 1 << 10,
+	MOST_SLOTS_FOR_ADDRESSES = 1 << 17,
+};
+
+static void empty_cache(struct frame_cache *cache, size_t slots)
 {
-	free(dictionary->cache);
-	dictionary->cache = xcalloc(1U << FRAME_CACHE_BITS, sizeof(*dictionary->cache));
-	dictionary->generation = ENTRY_KINDS;
+	free(cache->slots);
+	*cache = (struct frame_cache){ xcalloc(slots, sizeof(*cache->slots)), (uint32_t)slots - 1,
+				       ENTRY_KINDS };
 }
 
 void dictionary_init(struct dictionary *dictionary, struct catalog *catalog,
 		     struct ipe_source *ipe_source)
 {
 	*dictionary = (struct dictionary){ .catalog = catalog, .ipe_source = ipe_source };
-	empty_cache(dictionary);
+	empty_cache(&dictionary->cache, FEWEST_CACHE_SLOTS);
 }
 
 void dictionary_deinit(struct dictionary *dictionary)
@@ -28,14 +37,16 @@ void dictionary_deinit(struct dictionary *dictionary)
 	for (size_t i = 0; i < ARRAY_SIZE(dictionary->undefined); i++)
 		intmap_free(&dictionary->undefined[i]);
 	vec_free(&dictionary->locations);
-	free(dictionary->cache);
+	free(dictionary->cache.slots);
 }
 
 static void start_generation(struct dictionary *dictionary)
 {
-	dictionary->generation += ENTRY_KINDS;
-	if (!dictionary->generation)
-		empty_cache(dictionary);
+	struct frame_cache *cache = &dictionary->cache;
+
+	cache->generation += ENTRY_KINDS;
+	if (!cache->generation)
+		empty_cache(cache, cache->mask + 1UL);
 }
 
 static void define(struct dictionary *dictionary, struct intmap *table, unsigned int kind,
@@ -169,8 +180,8 @@ static struct frame resolve_location(struct dictionary *dictionary, uint64_t id,
 	return frame;
 }
 
-frame_id dictionary_resolve(struct dictionary *dictionary, unsigned int kind, uint64_t id,
-			    uint64_t name)
+static frame_id resolve(struct dictionary *dictionary, unsigned int kind, uint64_t id,
+			uint64_t name)
 {
 	struct frame frame = { .kind = dictionary->is_ours ? FRAME_MARKER : FRAME_HASKELL };
 
@@ -181,4 +192,113 @@ frame_id dictionary_resolve(struct dictionary *dictionary, unsigned int kind, ui
 	else
 		frame = resolve_location(dictionary, id, name);
 	return catalog_add_frame(dictionary->catalog, &frame);
+}
+
+/* Info tables lie at least 16 bytes apart and other ids are dense, so neighbours never collide. */
+static inline struct cached_frame *slot_of(struct frame_cache cache, unsigned int kind, uint64_t id)
+{
+	uint64_t index = kind == ENTRY_IPE ? id / 16 : kind == ENTRY_STRING ? ~id : id;
+
+	return &cache.slots[index & cache.mask];
+}
+
+/* A located entry has two ids. The rare ones that do not fit in one key are not cached. */
+static inline bool make_key(unsigned int kind, uint64_t id, uint64_t name, uint64_t *ret)
+{
+	*ret = kind == ENTRY_LOCATED ? (name + 1) << 32 | id : id;
+	return kind != ENTRY_LOCATED || ((name + 1) | id) <= UINT32_MAX;
+}
+
+/* Addresses fall on the slots as if by chance, so they need more room than dense ids. */
+static size_t slots_wanted(const struct dictionary *dictionary)
+{
+	size_t addresses =
+		dictionary->provenances[ENTRY_IPE].count + dictionary->undefined[ENTRY_IPE].count;
+	size_t strings = dictionary->is_ours ? 0 : dictionary->strings.count;
+
+	return MIN(8 * addresses, MOST_SLOTS_FOR_ADDRESSES) + strings +
+	       2 * dictionary->locations.count + dictionary->provenances[ENTRY_COST_CENTRE].count;
+}
+
+__attribute__((noinline)) static frame_id fill_slot(struct dictionary *dictionary,
+						    unsigned int kind, uint64_t id, uint64_t name)
+{
+	struct frame_cache *cache = &dictionary->cache;
+	frame_id frame = resolve(dictionary, kind, id, name);
+	uint64_t key = 0;
+
+	if (cache->mask < slots_wanted(dictionary))
+		empty_cache(cache, 2 * (cache->mask + 1UL));
+	if (make_key(kind, id, name, &key))
+		*slot_of(*cache, kind, id) =
+			(struct cached_frame){ key, cache->generation + kind, frame };
+	return frame;
+}
+
+/* `cache` is the caller's copy of the dictionary's, which can stay in registers. */
+static inline frame_id look_up(struct dictionary *dictionary, struct frame_cache *cache,
+			       unsigned int kind, uint64_t id, uint64_t name)
+{
+	const struct cached_frame *slot = slot_of(*cache, kind, id);
+	uint64_t key = 0;
+
+	if (__builtin_expect(make_key(kind, id, name, &key) && slot->key == key &&
+				     slot->tag == cache->generation + kind,
+			     1))
+		return slot->frame;
+
+	frame_id frame = fill_slot(dictionary, kind, id, name);
+
+	*cache = dictionary->cache;
+	return frame;
+}
+
+frame_id dictionary_frame(struct dictionary *dictionary, unsigned int kind, uint64_t id)
+{
+	return look_up(dictionary, &dictionary->cache, kind, id, NAME_IN_LOCATION);
+}
+
+static inline uint64_t id_at(const uint8_t *bytes)
+{
+	return cursor_be64(&(struct cursor){ bytes, .end = bytes + sizeof(uint64_t) });
+}
+
+/* Most of a reader's time goes here. Entries of one kind come in runs, and each has a loop. */
+bool dictionary_decode(struct dictionary *dictionary, const struct cursor *entries, size_t count,
+		       enum dialect dialect, frame_id *to, ptrdiff_t step)
+{
+	struct frame_cache cache = dictionary->cache;
+	const uint8_t *at = entries->at;
+	const uint8_t *end = entries->end;
+	ptrdiff_t index = 0;
+
+	/* This test also covers a whole run of short entries. */
+	while (count && (size_t)(end - at) >= count * SHORT_ENTRY_SIZE) {
+		if (*at == ENTRY_IPE) {
+			do {
+				to[index] = look_up(dictionary, &cache, ENTRY_IPE, id_at(at + 1),
+						    NAME_IN_LOCATION);
+				index += step;
+				at += SHORT_ENTRY_SIZE;
+			} while (--count && *at == ENTRY_IPE);
+		} else if (*at == ENTRY_LOCATED && dialect == DIALECT_B) {
+			if (end - at < LONG_ENTRY_SIZE)
+				break;
+			do {
+				to[index] = look_up(dictionary, &cache, ENTRY_LOCATED,
+						    id_at(at + 9), id_at(at + 1));
+				index += step;
+				at += LONG_ENTRY_SIZE;
+			} while (--count && end - at >= LONG_ENTRY_SIZE && *at == ENTRY_LOCATED);
+		} else if (*at == ENTRY_STRING || *at == ENTRY_LOCATED) {
+			to[index] =
+				look_up(dictionary, &cache, *at, id_at(at + 1), NAME_IN_LOCATION);
+			index += step;
+			at += SHORT_ENTRY_SIZE;
+			count--;
+		} else {
+			break;
+		}
+	}
+	return !count;
 }

@@ -3,7 +3,7 @@
 
 #include "user/base/cursor.h"
 #include "user/base/intmap.h"
-#include "user/eventlog/wire.h"
+#include "user/eventlog/dialect.h"
 #include "user/model/catalog.h"
 
 /* One entry of GHC's info-table provenance map, or a cost centre. Any string may be empty. */
@@ -35,10 +35,16 @@ struct location {
 };
 
 struct cached_frame {
-	uint64_t id;
-	uint64_t name;
+	uint64_t key;
 	uint32_t tag; /* The generation plus the kind of entry. */
 	frame_id frame;
+};
+
+/* A definition that changes any frame starts a new generation, which empties the cache. */
+struct frame_cache {
+	struct cached_frame *slots;
+	uint32_t mask;
+	uint32_t generation;
 };
 
 struct dictionary {
@@ -54,9 +60,7 @@ struct dictionary {
 	VEC(struct location) locations;
 	struct intmap undefined[ENTRY_KINDS]; /* Ids that were used all the same. */
 
-	/* A definition that changes any frame starts a new generation, which empties the cache. */
-	struct cached_frame *cache;
-	uint32_t generation;
+	struct frame_cache cache;
 };
 
 void dictionary_init(struct dictionary *dictionary, struct catalog *catalog,
@@ -72,24 +76,10 @@ struct frame *dictionary_edit_location(struct dictionary *dictionary, uint64_t i
 void dictionary_define_provenance(struct dictionary *dictionary, unsigned int kind, uint64_t id,
 				  const struct provenance *provenance);
 
-frame_id dictionary_resolve(struct dictionary *dictionary, unsigned int kind, uint64_t id,
-			    uint64_t name);
-
-#define FRAME_CACHE_BITS 16
-
-/* For `name`, which only the located entries of dialect B have. */
-#define NAME_IN_LOCATION UINT64_MAX
-
-static inline frame_id dictionary_frame(struct dictionary *dictionary, unsigned int kind,
-					uint64_t id, uint64_t name)
-{
-	/* IPE ids are aligned addresses and all others are dense, so neighbours never collide. */
-	uint64_t hash = (kind == ENTRY_IPE ? id / 8 : id) + (kind << (FRAME_CACHE_BITS - 2));
-	struct cached_frame *slot = &dictionary->cache[hash & ((1U << FRAME_CACHE_BITS) - 1)];
-	uint32_t tag = dictionary->generation + kind;
-
-	if (__builtin_expect(slot->id != id || slot->name != name || slot->tag != tag, 0))
-		*slot = (struct cached_frame){ id, name, tag,
-					       dictionary_resolve(dictionary, kind, id, name) };
-	return slot->frame;
-}
+frame_id dictionary_frame(struct dictionary *dictionary, unsigned int kind, uint64_t id);
+/*
+ * Writes the frames of `count` entries at `to`, `to + step` and so on. False if the entries are
+ * malformed.
+ */
+bool dictionary_decode(struct dictionary *dictionary, const struct cursor *entries, size_t count,
+		       enum dialect dialect, frame_id *to, ptrdiff_t step);

@@ -103,6 +103,13 @@ static size_t ipe_size(struct cursor bytes, size_t declared)
 	return fields.failed ? declared : (size_t)(fields.at - start);
 }
 
+static uint16_t message_tag(struct cursor payload)
+{
+	uint16_t tag = cursor_be16(&payload);
+
+	return tag >= MESSAGE_LAST_CHUNK && tag <= MESSAGE_LOCATION ? tag : 0;
+}
+
 int framing_take_event(const struct framing *framing, struct cursor *bytes, struct event *ret)
 {
 	struct cursor rest = *bytes;
@@ -122,12 +129,13 @@ int framing_take_event(const struct framing *framing, struct cursor *bytes, stru
 			size = cursor_be16(&rest);
 		if (type == EVENT_IPE)
 			size = ipe_size(rest, size);
-		/* Field by field: a whole cursor, copied just after it is written, stalls the CPU.
-		 */
+		/* Field by field: copying a cursor just after it is written stalls the CPU. */
 		ret->payload.at = cursor_take(&rest, size);
 		ret->payload.end = rest.at;
 		if (rest.failed)
 			return 0;
+		if (type == EVENT_MESSAGE)
+			ret->tag = message_tag(cursor_over(rest.at - size, size));
 	}
 	bytes->at = rest.at;
 	return 1;

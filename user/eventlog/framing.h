@@ -1,5 +1,4 @@
-/* The container: a header that declares event types, then events. It knows none of their meaning.
- */
+/* The container: a header that declares event types, then events. It knows no meanings. */
 #pragma once
 
 #include "user/base/cursor.h"
@@ -8,6 +7,7 @@
 
 struct event {
 	uint16_t type;
+	uint16_t tag; /* Of a message from a stack profiler; 0 for any other event. */
 	uint64_t time;
 	struct cursor payload;
 };
@@ -27,17 +27,8 @@ int framing_take_event(const struct framing *framing, struct cursor *bytes, stru
 /* Fails with what `bytes`, the start of a file that is no eventlog, seem to be instead. */
 int framing_reject(struct cursor bytes);
 
-/* The tag of a message from a stack profiler, or 0 for any other event. */
-static inline unsigned int event_message_tag(const struct event *event)
-{
-	struct cursor payload = event->payload;
-	unsigned int tag = event->type == EVENT_MESSAGE ? cursor_be16(&payload) : 0;
-
-	return tag >= MESSAGE_LAST_CHUNK && tag <= MESSAGE_LOCATION ? tag : 0;
-}
-
 /* Whether its meaning depends on the events before it in time. */
 static inline bool event_needs_order(const struct event *event)
 {
-	return event_message_tag(event) || event->type == EVENT_COST_CENTRE_SAMPLE;
+	return event->tag || event->type == EVENT_COST_CENTRE_SAMPLE;
 }

@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <sys/param.h>
 #include <sys/stat.h>
+#include <zstd_errors.h>
 
 #include "user/base/address.h"
 #include "user/base/buffer.h"
@@ -111,6 +112,9 @@ static enum input_status read_raw(struct input *input, byte_vec *out)
 		return INPUT_OPEN;
 	if (size < 0 && errno != ECONNRESET)
 		return fail_errno("cannot read");
+	if (size <= 0 && input->is_socket && !input->bytes_read)
+		return fail(
+			"the server hung up before it sent anything; it may have too many clients, or serve only its owner");
 	if (size <= 0)
 		return INPUT_ENDED;
 	out->count += (size_t)size;
@@ -134,6 +138,9 @@ static enum input_status unpack(struct input *input, byte_vec *out)
 	ZSTD_outBuffer to = { out->items + out->count, PIECE_SIZE, 0 };
 	size_t result = ZSTD_decompressStream(input->zstd, &to, &from);
 
+	if (ZSTD_getErrorCode(result) == ZSTD_error_frameParameter_windowTooLarge)
+		return fail(
+			"it was compressed with a window over the limit of 128 MB; pipe it in through zstd -dc --long=31");
 	if (ZSTD_isError(result))
 		return fail("cannot decompress: %s", ZSTD_getErrorName(result));
 	input->packed_taken = from.pos;

@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "user/base/clock.h"
+#include "user/base/heap.h"
 #include "user/eventlog/input.h"
 #include "user/model/names.h"
 
@@ -18,8 +19,8 @@ enum {
 struct track {
 	const char *location;
 	struct input input;
-	struct eventlog_reader
-		*reader; /* NULL before the track's time has come, and after its end. */
+	/* NULL before the track's time has come, and after its end. */
+	struct eventlog_reader *reader;
 	struct stream_info info;
 	enum read_step step;
 	uint64_t time_ns; /* Of the sample or loss in hand. */
@@ -33,6 +34,7 @@ struct player {
 	struct catalog *catalog;
 	struct sink *sink;
 	VEC(struct track) tracks;
+	time_heap queue; /* Of the tracks that have not ended. */
 	bool has_begun;
 	uint64_t period_ns;
 	uint64_t samples;
@@ -113,8 +115,7 @@ static int advance(struct player *player, struct track *track)
 		track->time_ns = eventlog_reader_sample(track->reader)->time_ns;
 	else if (track->step == READ_LOSS)
 		track->time_ns = eventlog_reader_loss(track->reader)->time_ns;
-	else if (track->step != READ_FORGET)
-		track->time_ns = UINT64_MAX;
+
 	if (track->step == READ_END) {
 		track->findings = eventlog_reader_findings(track->reader);
 		track->findings.is_cut &= !player->stopped_ns;
@@ -194,7 +195,6 @@ static int reopen_track(struct player *player, struct track *track)
 		return open_track(player, track);
 	track->step = READ_END;
 	track->findings = (struct reader_findings){ .is_ours = true, .is_gone = true };
-	track->time_ns = UINT64_MAX;
 	return 0;
 }
 
@@ -241,24 +241,21 @@ static int deliver(struct player *player, struct track *track)
 
 static int merge(struct player *player)
 {
-	for (;;) {
-		struct track *earliest = &player->tracks.items[0];
-		uint64_t rival_ns = UINT64_MAX;
+	time_heap *queue = &player->queue;
 
-		vec_for_each(track, &player->tracks) {
-			if (track != earliest)
-				rival_ns = MIN(rival_ns, MAX(track->time_ns, earliest->time_ns));
-			if (track->time_ns < earliest->time_ns)
-				earliest = track;
-		}
-		if (earliest->step == READ_END)
-			return 0;
-		do {
-			if (deliver(player, earliest) ||
-			    (earliest->reader && advance(player, earliest)))
-				return -1;
-		} while (earliest->time_ns < rival_ns);
+	vec_for_each(track, &player->tracks)
+		heap_push(queue, (struct heap_item){ track->time_ns, queue->count, track });
+	while (queue->count) {
+		struct track *track = queue->items[0].source;
+
+		if (deliver(player, track) || (track->reader && advance(player, track)))
+			return -1;
+		if (track->step == READ_END)
+			heap_remove_first(queue);
+		else
+			heap_postpone_first(queue, track->time_ns);
 	}
+	return 0;
 }
 
 static int play(struct player *player)
@@ -287,5 +284,6 @@ int playback_run(struct playback *playback, struct catalog *catalog, struct sink
 	vec_for_each(track, &player.tracks)
 		close_track(track);
 	vec_free(&player.tracks);
+	vec_free(&player.queue);
 	return result;
 }

@@ -13,8 +13,7 @@ struct playback {
 	char *const *locations; /* As for input_open(). */
 	size_t count;
 	struct reader_options options;
-	/* Streams are shown as they come, at the price of exactness; see eventlog_reader_release().
-	 */
+	/* Streams are shown as they come, but less exactly: see eventlog_reader_release(). */
 	bool is_live;
 
 	/* Asked often. A stream then counts as ended, and the reading of a file fails. */

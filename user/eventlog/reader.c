@@ -152,7 +152,7 @@ static enum read_step hold_back(struct eventlog_reader *reader, const struct eve
 	if (!reader->backlog)
 		reader->backlog =
 			backlog_create(&reader->framing, reader->file, reader->file_start);
-	reader->call_stacks += event_message_tag(event) == MESSAGE_LAST_CHUNK;
+	reader->call_stacks += event->tag == MESSAGE_LAST_CHUNK;
 	reader->cost_centre_samples += event->type == EVENT_COST_CENTRE_SAMPLE;
 	reader->newest_time = MAX(reader->newest_time, MAX(event->time, 1));
 
@@ -166,7 +166,7 @@ static enum read_step damaged(const struct eventlog_reader *reader)
 	uint64_t offset = reader->input_offset + reader->taken;
 
 	return fail("it is damaged at byte %" PRIu64 ": %s; 'head -c %" PRIu64
-		    "' gives the part that can be read",
+		    "' of the uncompressed log gives the part that can be read",
 		    offset, error_message(), offset);
 }
 
@@ -202,14 +202,14 @@ static enum read_step read_backlog(struct eventlog_reader *reader)
 	enum read_step step = READ_NOTHING;
 
 	while (step == READ_NOTHING && reader->backlog) {
-		struct event event;
+		const struct event *event = NULL;
 		int found = backlog_take(reader->backlog, until, &event);
 
 		if (found < 0)
 			return READ_FAILED;
 		if (!found)
 			break;
-		step = decoder_decode(&reader->decoder, &event);
+		step = decoder_decode(&reader->decoder, event);
 	}
 	return step;
 }

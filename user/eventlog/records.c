@@ -5,10 +5,16 @@
 #include "user/eventlog/decoder.h"
 #include "user/model/names.h"
 
+enum {
+	LONGEST_STRING_MB = 16
+};
+
 static string_id string_of(struct decoder *decoder, struct cursor record, const char *key)
 {
 	carrier_text(record, key, &decoder->text);
-	return catalog_add_bytes(decoder->catalog, decoder->text.items, decoder->text.count);
+	return decoder->text.count ? catalog_add_bytes(decoder->catalog, decoder->text.items,
+						       decoder->text.count)
+				   : 0;
 }
 
 static int read_stream(struct decoder *decoder, struct cursor record)
@@ -87,17 +93,22 @@ static void read_sample(struct decoder *decoder, struct cursor record)
 	sample->green_thread.label = string_of(decoder, record, "label");
 }
 
-static void read_exact_bytes(struct decoder *decoder, struct cursor record)
+static enum read_step read_exact_bytes(struct decoder *decoder, struct cursor record)
 {
 	byte_vec *whole = &decoder->long_string;
 
 	carrier_text(record, "text", &decoder->text);
 	put_bytes(whole, decoder->text.items, decoder->text.count);
+	if (whole->count > LONGEST_STRING_MB << 20)
+		return fail(
+			"a name is longer than the limit of %d MB, so the log is damaged; record it again",
+			LONGEST_STRING_MB);
 	if (carrier_number(record, "more"))
-		return;
+		return READ_NOTHING;
 	dictionary_define_string(&decoder->dictionary, carrier_number(record, "id"), whole->items,
 				 whole->count);
 	whole->count = 0;
+	return READ_NOTHING;
 }
 
 static enum read_step read_loss(struct decoder *decoder, struct cursor record, uint64_t time)
@@ -122,7 +133,7 @@ enum read_step decoder_read_record(struct decoder *decoder, struct cursor record
 	else if (carrier_take_kind(&record, "map"))
 		read_module(decoder, record);
 	else if (carrier_take_kind(&record, "bytes"))
-		read_exact_bytes(decoder, record);
+		return read_exact_bytes(decoder, record);
 	else if (carrier_take_kind(&record, "lost"))
 		return read_loss(decoder, record, time);
 	else if (carrier_take_kind(&record, "stream"))

@@ -66,6 +66,13 @@ static const struct format *choose_format(const struct output_request *request)
 	return NULL;
 }
 
+bool output_is_stdout(const struct output_request *request)
+{
+	const char *path = request->path;
+
+	return path && (!strcmp(path, "-") || !strcmp(path, "/dev/stdout"));
+}
+
 bool output_is_eventlog(const struct output_request *request)
 {
 	const struct format *format = choose_format(request);
@@ -162,6 +169,7 @@ static int collector_end(struct sink *sink)
 {
 	struct collector *self = collector_of(sink);
 
+	profile_settle(&self->profile);
 	if (self->format->draw ? self->format->draw(&self->profile, NULL, self->file)
 			       : self->format->write(&self->profile, self->file))
 		return -1;

@@ -17,6 +17,7 @@ struct output_request {
 struct sink *output_open(const struct output_request *request, struct catalog *catalog,
 			 char **ret_path);
 
+bool output_is_stdout(const struct output_request *request);
 /* Whether the request is for an eventlog, which is what the other commands can read. */
 bool output_is_eventlog(const struct output_request *request);
 

@@ -6,6 +6,7 @@
 #include "user/base/protobuf.h"
 #include "user/base/text.h"
 #include "user/export/formats.h"
+#include "user/profile/locations.h"
 #include "user/profile/summary.h"
 
 /* clang-format off */
@@ -28,9 +29,8 @@ struct pprof {
 	byte_vec *out;
 	struct interner strings;
 	struct interner mappings;
-	struct intmap functions;   /* Name and file to id. */
-	struct interner locations; /* A physical frame with those inlined into it. */
-	idmap lone_locations;	   /* A short cut for frames with nothing inlined. */
+	struct intmap functions; /* Name and file to id. */
+	struct locations locations;
 	struct interner label_sets;
 	idmap thread_labels; /* Plus one. */
 };
@@ -95,19 +95,13 @@ static uint64_t add_function(struct pprof *pprof, const struct frame *frame)
 	return id;
 }
 
-static uint32_t add_location(struct pprof *pprof, const frame_id *frames, uint32_t count)
+static void put_location(struct pprof *pprof, uint32_t id, const frame_id *frames, uint32_t count)
 {
-	uint32_t known = interner_count(&pprof->locations);
-	uint32_t index = interner_add(&pprof->locations, frames, count * sizeof(*frames));
-
-	if (index < known)
-		return index + 1;
-
 	const struct frame *physical = catalog_frame(pprof->catalog, frames[count - 1]);
 	AUTO_BUFFER byte_vec message = { 0 };
 	AUTO_BUFFER byte_vec line = { 0 };
 
-	protobuf_number(&message, LOCATION_ID, index + 1);
+	protobuf_number(&message, LOCATION_ID, id);
 	protobuf_number(&message, LOCATION_MAPPING,
 			add_mapping(pprof, physical->module, physical->kind == FRAME_KERNEL));
 	protobuf_number(&message, LOCATION_ADDRESS, physical->address);
@@ -120,23 +114,18 @@ static uint32_t add_location(struct pprof *pprof, const frame_id *frames, uint32
 		protobuf_nest(&message, LOCATION_LINE, &line);
 	}
 	protobuf_nest(pprof->out, PROFILE_LOCATION, &message);
-	return index + 1;
 }
 
 static void put_locations(struct pprof *pprof, struct stack stack, byte_vec *list)
 {
-	for (uint32_t first = 0, count; first < stack.depth; first += count) {
-		uint32_t id = *idmap_at(&pprof->lone_locations, stack.frames[first]);
+	for (uint32_t at = 0; at < stack.depth;) {
+		struct location_match match = locations_match(&pprof->locations, pprof->catalog,
+							      stack.frames + at, stack.depth - at);
 
-		count = 1;
-		if (!id) {
-			count = catalog_inline_chain(pprof->catalog, stack.frames + first,
-						     stack.depth - first);
-			id = add_location(pprof, stack.frames + first, count);
-			if (!catalog_frame(pprof->catalog, stack.frames[first])->inlined)
-				*idmap_at(&pprof->lone_locations, stack.frames[first]) = id;
-		}
-		put_varint(list, id);
+		if (match.is_new)
+			put_location(pprof, match.number + 1, stack.frames + at, match.depth);
+		put_varint(list, match.number + 1);
+		at += match.depth;
 	}
 }
 
@@ -240,8 +229,7 @@ int pprof_write(const struct profile *profile, struct outfile *file)
 	interner_free(&pprof.strings);
 	interner_free(&pprof.mappings);
 	intmap_free(&pprof.functions);
-	interner_free(&pprof.locations);
-	vec_free(&pprof.lone_locations);
+	locations_free(&pprof.locations);
 	interner_free(&pprof.label_sets);
 	vec_free(&pprof.thread_labels);
 	return result;

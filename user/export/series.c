@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 
 #include "user/base/clock.h"
-#include "user/base/interner.h"
+#include "user/base/hash.h"
 #include "user/base/text.h"
 
 #define TIME_LAYOUT "%Y%m%dT%H%M%SZ"

@@ -80,10 +80,10 @@ static void put_tooltip(const struct picture *picture, uint32_t node, const stru
 static void put_box(struct picture *picture, const struct tree_visit *visit)
 {
 	static const struct frame root = { .kind = FRAME_MARKER };
-	const struct labels *labels = &picture->tree.labels;
-	uint32_t label = picture->tree.nodes.items[visit->node].label;
-	const struct frame *frame = visit->node ? label_frame(labels, label) : &root;
-	const char *name = visit->node ? label_name(labels, label) : "all";
+	const struct catalog *catalog = picture->tree.labels.catalog;
+	frame_id id = picture->tree.nodes.items[visit->node].frame;
+	const struct frame *frame = visit->node ? catalog_frame(catalog, id) : &root;
+	const char *name = visit->node ? catalog_string(catalog, frame->name) : "all";
 	double x = MARGIN + GRAPH_WIDTH * percent_of(visit->offset, picture->weights[0]) / 100;
 	double width = GRAPH_WIDTH * share(picture->weights, visit->node) / 100;
 	uint32_t y = HEADER_HEIGHT + (picture->rows - 1 - visit->depth) * ROW_HEIGHT;
@@ -164,16 +164,18 @@ static void lay_out(struct picture *picture, const struct profile *profile,
 		    const struct profile *baseline)
 {
 	struct call_tree *tree = &picture->tree;
+	AUTO_FREE struct weighed_stack *stacks = profile_weigh_stacks(profile);
+	uint64_t least = profile->totals.all.weight / GRAPH_WIDTH / BOXES_PER_PIXEL;
 
 	call_tree_init(tree, profile->catalog, baseline ? GRAIN_NAME : GRAIN_FUNCTION);
 
-	AUTO_FREE uint32_t *ends = call_tree_add_profile(tree, profile);
+	AUTO_FREE uint32_t *ends = call_tree_add_heavy(tree, stacks, profile_stack_count(profile),
+						       TOWARDS_CALLEES, least);
 	AUTO_FREE uint32_t *old_ends = baseline ? call_tree_add_profile(tree, baseline) : NULL;
 
 	picture->weights = call_tree_weigh(tree, profile, ends);
 	picture->old_weights = baseline ? call_tree_weigh(tree, baseline, old_ends) : NULL;
-	picture->walk = call_tree_walk(tree, picture->weights,
-				       picture->weights[0] / GRAPH_WIDTH / BOXES_PER_PIXEL);
+	picture->walk = call_tree_walk(tree, picture->weights, least);
 	picture->full_change = LEAST_FULL_CHANGE;
 	picture->rows = FEWEST_ROWS;
 	vec_for_each(visit, &picture->walk) {

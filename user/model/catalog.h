@@ -103,14 +103,3 @@ static inline const struct process *catalog_process(const struct catalog *catalo
 {
 	return interner_bytes(&catalog->processes, id);
 }
-
-/* How many of `depth` frames, leaf first, make one physical frame and those inlined into it. */
-static inline uint32_t catalog_inline_chain(const struct catalog *catalog, const frame_id *frames,
-					    uint32_t depth)
-{
-	uint32_t count = 1;
-
-	while (count < depth && catalog_frame(catalog, frames[count - 1])->inlined)
-		count++;
-	return count;
-}

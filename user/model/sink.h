@@ -38,15 +38,7 @@ struct sample {
 	} green_thread;
 	uint32_t depth;
 	const frame_id *frames; /* Leaf first. Valid during the call only. */
-	/*
-	 * A hint, or 0: samples with the same id have the same frames. Whoever changes frames so
-	 * that this no longer holds must clear it.
-	 */
-	uint64_t stack_id;
 };
-
-/* Sources number the stacks that are in use together within a span of this size. */
-#define STACK_ID_SPAN (UINT64_C(1) << 18)
 
 /* Samples that were taken but are not in the stream. */
 struct loss {

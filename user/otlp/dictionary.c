@@ -44,8 +44,8 @@ void otlp_dictionary_forget(struct otlp_dictionary *dictionary)
 {
 	vec_free(&dictionary->strings);
 	vec_free(&dictionary->mappings);
-	interner_free(&dictionary->chains);
-	vec_free(&dictionary->chain_locations);
+	locations_free(&dictionary->locations);
+	vec_free(&dictionary->location_indices);
 }
 
 uint32_t otlp_add_string(struct otlp_dictionary *dictionary, const char *text)
@@ -173,12 +173,6 @@ static void put_line(struct otlp_dictionary *dictionary, const struct frame *fra
 static uint32_t add_location(struct otlp_dictionary *dictionary, const frame_id *frames,
 			     uint32_t count)
 {
-	uint32_t chain = interner_add(&dictionary->chains, frames, count * sizeof(*frames));
-	uint32_t *known = idmap_at(&dictionary->chain_locations, chain);
-
-	if (*known)
-		return *known;
-
 	const struct frame *physical = catalog_frame(dictionary->catalog, frames[count - 1]);
 	uint32_t mapping = add_mapping(dictionary, physical->module);
 	byte_vec *message = &dictionary->message;
@@ -189,15 +183,20 @@ static uint32_t add_location(struct otlp_dictionary *dictionary, const frame_id 
 		put_line(dictionary, catalog_frame(dictionary->catalog, frames[i]));
 	if (physical->kind != FRAME_MARKER)
 		protobuf_number(message, LOCATION_ATTRIBUTES, add_frame_type(dictionary, physical));
-	*known = add_entry(dictionary, TABLE_LOCATIONS, message);
-	return *known;
+	return add_entry(dictionary, TABLE_LOCATIONS, message);
 }
 
 uint32_t otlp_add_stack(struct otlp_dictionary *dictionary, const frame_id *frames, uint32_t depth)
 {
-	for (uint32_t at = 0, count; at < depth; at += count) {
-		count = catalog_inline_chain(dictionary->catalog, frames + at, depth - at);
-		put_varint(&dictionary->stack, add_location(dictionary, frames + at, count));
+	for (uint32_t at = 0; at < depth;) {
+		struct location_match match = locations_match(
+			&dictionary->locations, dictionary->catalog, frames + at, depth - at);
+
+		if (match.is_new)
+			vec_push(&dictionary->location_indices,
+				 add_location(dictionary, frames + at, match.depth));
+		put_varint(&dictionary->stack, dictionary->location_indices.items[match.number]);
+		at += match.depth;
 	}
 	protobuf_nest(&dictionary->message, STACK_LOCATIONS, &dictionary->stack);
 	return add_entry(dictionary, TABLE_STACKS, &dictionary->message);

@@ -5,9 +5,8 @@
 #pragma once
 
 #include "user/base/buffer.h"
-#include "user/base/idmap.h"
-#include "user/model/catalog.h"
 #include "user/otlp/schema.h"
+#include "user/profile/locations.h"
 
 struct otlp_dictionary {
 	const struct catalog *catalog;
@@ -17,8 +16,8 @@ struct otlp_dictionary {
 	/* From the catalog's ids to indices. */
 	idmap strings;
 	idmap mappings;
-	struct interner chains; /* A physical frame with those inlined into it. */
-	idmap chain_locations;
+	struct locations locations;
+	VEC(uint32_t) location_indices;
 	uint32_t frame_types[FRAME_MARKER + 2];
 
 	byte_vec text;

@@ -1,6 +1,9 @@
 /* Where requests go and how: everything that options and OTEL_EXPORTER_OTLP_* decide. */
 #pragma once
 
+#include <stdbool.h>
+
+#include "user/base/buffer.h"
 #include "user/otlp/pairs.h"
 
 enum otlp_protocol {

@@ -145,6 +145,9 @@ static int writer_end(struct sink *sink)
 	uint64_t end_ns = self->batch.events.count ? otlp_batch_end_ns(&self->batch) : 0;
 
 	otlp_batch_take(&self->batch, self->start_ns, end_ns, &self->file->buffer);
+	if (self->file->buffer.count > INT32_MAX)
+		return fail(
+			"one request would pass protobuf's limit of 2 GiB; convert parts with --from and --to, or use export");
 	return outfile_commit(self->file);
 }
 

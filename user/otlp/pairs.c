@@ -2,6 +2,8 @@
 
 #include <ctype.h>
 
+#include "user/base/text.h"
+
 void pairs_free(pair_list *pairs)
 {
 	vec_for_each(pair, pairs) {
@@ -36,23 +38,6 @@ const char *pairs_get(const pair_list *pairs, const char *name)
 	const struct pair *pair = find(pairs, name);
 
 	return pair ? pair->value : NULL;
-}
-
-void put_percent_decoded(byte_vec *out, struct cursor text)
-{
-	while (cursor_left(&text)) {
-		uint8_t byte = cursor_u8(&text);
-		struct cursor ahead = text;
-		char digits[3] = { 0 };
-
-		digits[0] = (char)cursor_u8(&ahead);
-		digits[1] = (char)cursor_u8(&ahead);
-		if (byte == '%' && strspn(digits, "0123456789abcdefABCDEF") == 2) {
-			byte = (uint8_t)strtoul(digits, NULL, 16);
-			text = ahead;
-		}
-		put_byte(out, byte);
-	}
 }
 
 char *trimmed_copy(const char *text, size_t length)

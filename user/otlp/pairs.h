@@ -1,8 +1,7 @@
 /* Lists of names and values, as headers and resource attributes are. */
 #pragma once
 
-#include "user/base/buffer.h"
-#include "user/base/cursor.h"
+#include "user/base/vec.h"
 
 struct pair {
 	char *name;
@@ -16,12 +15,9 @@ void pairs_free(pair_list *pairs);
 void pairs_set(pair_list *pairs, const char *name, const char *value);
 const char *pairs_get(const pair_list *pairs, const char *name);
 
-/* Adds those of "name=value,name=value", with %XX. A failure quotes nothing, as it may be secret.
- */
+/* Adds those of "name=value,name=value", with %XX. A failure quotes nothing: it may be secret. */
 int pairs_parse(pair_list *pairs, const char *text);
 
-/* A % that begins no escape stands for itself. */
-void put_percent_decoded(byte_vec *out, struct cursor text);
 /* A copy without the white space and the matching quotes around it. */
 char *trimmed_copy(const char *text, size_t length);
 /* A trimmed copy of the variable, or NULL if it is unset or empty. */

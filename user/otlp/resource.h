@@ -1,6 +1,7 @@
 /* The OTLP resource of a process: its host, service, container and program. */
 #pragma once
 
+#include "user/base/buffer.h"
 #include "user/model/sink.h"
 #include "user/otlp/pairs.h"
 

@@ -171,8 +171,11 @@ static struct otlp_verdict judge_failure(const struct otlp_transport *transport,
 
 	switch (code) {
 	case CURLE_WRITE_ERROR:
-		return (struct otlp_verdict){ OTLP_REJECTED,
-					      .message = xstrdup("the reply is over 4 MiB") };
+		return (struct otlp_verdict){
+			OTLP_REJECTED,
+			.message = xstrdup(
+				"the reply is over 4 MiB; check that the URL is an OTLP receiver's")
+		};
 	case CURLE_PEER_FAILED_VERIFICATION:
 	case CURLE_SSL_CACERT_BADFILE:
 		advice = "; name the authority's PEM file in OTEL_EXPORTER_OTLP_CERTIFICATE";

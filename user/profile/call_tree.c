@@ -13,8 +13,9 @@ void call_tree_deinit(struct call_tree *tree)
 	intmap_free(&tree->later_children);
 }
 
-static uint32_t child_of(struct call_tree *tree, uint32_t parent, uint32_t label)
+static inline uint32_t child_of(struct call_tree *tree, uint32_t parent, frame_id frame)
 {
+	uint32_t label = label_of(&tree->labels, frame);
 	uint32_t first = tree->nodes.items[parent].first_child;
 	uint64_t key = (uint64_t)parent << 32 | label;
 
@@ -26,7 +27,8 @@ static uint32_t child_of(struct call_tree *tree, uint32_t parent, uint32_t label
 	if (child)
 		return child;
 	child = (uint32_t)tree->nodes.count;
-	vec_push(&tree->nodes, (struct call_node){ .parent = parent, .label = label });
+	vec_push(&tree->nodes,
+		 (struct call_node){ .parent = parent, .label = label, .frame = frame });
 	if (first) {
 		intmap_put(&tree->later_children, key, child);
 		tree->nodes.items[child].next_sibling = tree->nodes.items[first].next_sibling;
@@ -37,25 +39,49 @@ static uint32_t child_of(struct call_tree *tree, uint32_t parent, uint32_t label
 	return child;
 }
 
-uint32_t call_tree_add(struct call_tree *tree, struct stack stack, enum tree_direction direction)
-{
-	uint32_t node = 0;
-
-	for (uint32_t i = 0; i < stack.depth; i++) {
-		frame_id frame =
-			stack.frames[direction == TOWARDS_CALLERS ? i : stack.depth - 1 - i];
-
-		node = child_of(tree, node, label_of(&tree->labels, frame));
-	}
-	return node;
-}
-
 uint32_t *call_tree_add_profile(struct call_tree *tree, const struct profile *profile)
 {
-	uint32_t *ends = xcalloc(profile_stack_count(profile) + 1, sizeof(*ends));
+	uint32_t *ends = xcalloc(profile_stack_count(profile), sizeof(*ends));
 
-	for (uint32_t id = 0; id < profile_stack_count(profile); id++)
-		ends[id] = call_tree_add(tree, profile_stack(profile, id), TOWARDS_CALLEES);
+	for (uint32_t id = 0; id < profile_stack_count(profile); id++) {
+		struct stack stack = profile_stack(profile, id);
+		uint32_t node = 0;
+
+		while (stack.depth--)
+			node = child_of(tree, node, stack.frames[stack.depth]);
+		ends[id] = node;
+	}
+	return ends;
+}
+
+/* All stacks advance together, so a node has its whole weight before any goes beyond it. */
+uint32_t *call_tree_add_heavy(struct call_tree *tree, const struct weighed_stack *stacks,
+			      uint32_t count, enum tree_direction direction, uint64_t least)
+{
+	uint32_t *ends = xcalloc(count, sizeof(*ends));
+	AUTO_FREE uint32_t *going = xcalloc(count, sizeof(*going));
+	VEC(uint64_t) weights = { 0 };
+
+	for (uint32_t id = 0; id < count; id++)
+		going[id] = id;
+	for (uint32_t level = 0, kept = 0; count; level++, count = kept, kept = 0) {
+		for (uint32_t i = 0; i < count; i++) {
+			uint32_t id = going[i];
+			struct stack stack = stacks[id].stack;
+
+			if (level == stack.depth || (level && weights.items[ends[id]] < least))
+				continue;
+
+			frame_id frame = stack.frames[direction == TOWARDS_CALLERS
+							      ? level
+							      : stack.depth - 1 - level];
+
+			ends[id] = child_of(tree, ends[id], frame);
+			*vec_slot(&weights, ends[id]) += stacks[id].weight;
+			going[kept++] = id;
+		}
+	}
+	vec_free(&weights);
 	return ends;
 }
 

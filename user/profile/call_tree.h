@@ -7,6 +7,8 @@
 struct call_node {
 	uint32_t parent;
 	uint32_t label;
+	frame_id frame; /* The first that led here. Functions of one label may lie in several files.
+			 */
 	uint32_t first_child; /* 0 for none, here and in the next field. */
 	uint32_t next_sibling;
 };
@@ -25,10 +27,14 @@ enum tree_direction {
 	TOWARDS_CALLERS,
 };
 
-/* Returns the node where the stack ends. */
-uint32_t call_tree_add(struct call_tree *tree, struct stack stack, enum tree_direction direction);
-/* Adds every stack, towards callees. Returns the node of each, to be freed. */
+/* Adds every stack, towards callees. Returns the node where each ends, to be freed. */
 uint32_t *call_tree_add_profile(struct call_tree *tree, const struct profile *profile);
+/*
+ * The same for a view that hides the nodes that weigh less than `least`, which are nearly all. A
+ * stack ends at the first such node, so what lies beyond is never built.
+ */
+uint32_t *call_tree_add_heavy(struct call_tree *tree, const struct weighed_stack *stacks,
+			      uint32_t count, enum tree_direction direction, uint64_t least);
 
 /* The weight at and below each node, to be freed. `ends` has a node for each stack, or 0. */
 uint64_t *call_tree_weigh(const struct call_tree *tree, const struct profile *profile,

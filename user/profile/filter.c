@@ -4,6 +4,7 @@
 #include <regex.h>
 
 #include "user/base/idmap.h"
+#include "user/base/intmap.h"
 
 /* What is known of a frame. Frames that are equal but for their address share the upper bits. */
 enum {
@@ -12,6 +13,10 @@ enum {
 	FRAME_IGNORED = 4,
 	FRAME_HIDDEN = 8,
 	FRAME_FLAG_BITS = 4,
+};
+
+enum {
+	LONGEST_ROOT_NAME = 200
 };
 
 enum verdict {
@@ -30,9 +35,11 @@ struct filter_sink {
 	uint64_t from_ns;
 	uint64_t to_ns;
 	idmap frames;
-	idmap processes;    /* enum verdict */
-	idmap thread_names; /* enum verdict */
+	idmap function_names; /* What the regular expressions say of each. */
+	idmap processes;      /* enum verdict */
+	idmap thread_names;   /* enum verdict */
 	struct interner places;
+	struct intmap roots; /* A name and an id to their frame. */
 	VEC(frame_id) stack;
 };
 
@@ -113,17 +120,27 @@ static bool allows_origin(struct filter_sink *self, const struct sample *sample)
 		allows_thread_name(self, sample->green_thread.label));
 }
 
+static uint32_t judge_name(struct filter_sink *self, string_id id)
+{
+	const char *name = catalog_string(self->catalog, id);
+	uint32_t *facts = idmap_at(&self->function_names, id);
+
+	if (*facts)
+		return *facts;
+	*facts = FRAME_JUDGED;
+	if (self->filter->focus && !regexec(&self->focus, name, 0, NULL, 0))
+		*facts |= FRAME_FOCUSED;
+	if (self->filter->ignore && !regexec(&self->ignore, name, 0, NULL, 0))
+		*facts |= FRAME_IGNORED;
+	return *facts;
+}
+
 static uint32_t judge_frame(struct filter_sink *self, frame_id id)
 {
 	const struct filter *filter = self->filter;
 	struct frame frame = *catalog_frame(self->catalog, id);
-	const char *name = catalog_string(self->catalog, frame.name);
-	uint32_t facts = FRAME_JUDGED;
+	uint32_t facts = judge_name(self, frame.name);
 
-	if (filter->focus && !regexec(&self->focus, name, 0, NULL, 0))
-		facts |= FRAME_FOCUSED;
-	if (filter->ignore && !regexec(&self->ignore, name, 0, NULL, 0))
-		facts |= FRAME_IGNORED;
 	if ((filter->no_inline && frame.inlined) ||
 	    (filter->no_kernel && frame.kind == FRAME_KERNEL))
 		facts |= FRAME_HIDDEN;
@@ -138,11 +155,18 @@ static uint32_t judge_frame(struct filter_sink *self, frame_id id)
 
 static void push_root(struct filter_sink *self, string_id name, uint32_t id)
 {
-	char text[256];
+	uint64_t key = (uint64_t)name << 32 | id;
+	frame_id root = (frame_id)intmap_get(&self->roots, key);
 
-	snprintf(text, sizeof(text), "%.200s%s[%u]", catalog_string(self->catalog, name),
-		 name ? " " : "", id);
-	vec_push(&self->stack, catalog_add_marker(self->catalog, text));
+	if (!root) {
+		AUTO_FREE char *text =
+			xasprintf("%.*s%s[%u]", LONGEST_ROOT_NAME,
+				  catalog_string(self->catalog, name), name ? " " : "", id);
+
+		root = catalog_add_marker(self->catalog, text);
+		intmap_put(&self->roots, key, root);
+	}
+	vec_push(&self->stack, root);
 }
 
 static int filter_sample(struct sink *sink, const struct sample *sample)
@@ -155,6 +179,9 @@ static int filter_sample(struct sink *sink, const struct sample *sample)
 	if (!allows_origin(self, sample))
 		return 0;
 	self->stack.count = 0;
+
+	frame_id *kept = vec_extend(&self->stack, sample->depth);
+
 	for (uint32_t i = 0; i < sample->depth; i++) {
 		uint32_t *facts = idmap_at(&self->frames, sample->frames[i]);
 
@@ -167,8 +194,9 @@ static int filter_sample(struct sink *sink, const struct sample *sample)
 		if (*facts & FRAME_HIDDEN || (place && place == last_place))
 			continue;
 		last_place = place;
-		vec_push(&self->stack, sample->frames[i]);
+		*kept++ = sample->frames[i];
 	}
+	self->stack.count = (size_t)(kept - self->stack.items);
 	if (!(seen & FRAME_FOCUSED) || seen & FRAME_IGNORED)
 		return 0;
 
@@ -177,10 +205,8 @@ static int filter_sample(struct sink *sink, const struct sample *sample)
 
 	if (filter->root == ROOT_THREAD)
 		push_root(self, sample->thread_name, sample->tid);
-	if (filter->root != ROOT_NONE) {
+	if (filter->root != ROOT_NONE)
 		push_root(self, process->name, process->pid);
-		reshaped.stack_id = 0;
-	}
 	reshaped.frames = self->stack.items;
 	reshaped.depth = (uint32_t)self->stack.count;
 	return sink_sample(self->next, &reshaped);
@@ -218,9 +244,11 @@ static int filter_flush(struct sink *sink)
 static void drop_verdicts(struct filter_sink *self)
 {
 	vec_free(&self->frames);
+	vec_free(&self->function_names);
 	vec_free(&self->processes);
 	vec_free(&self->thread_names);
 	interner_free(&self->places);
+	intmap_free(&self->roots);
 }
 
 static int filter_forget(struct sink *sink)

@@ -74,23 +74,17 @@ static string_id copy_string(struct history *history, string_id id)
 /* Only what a table shows is kept, so frames of one line become one. */
 static frame_id copy_frame(struct history *history, frame_id id)
 {
-	uint32_t *copy = idmap_at(&history->frames, id);
+	struct catalog *catalog = &last_slice(history)->catalog;
+	const struct frame *frame = catalog_frame(history->source, id);
+	struct module module = {
+		.path = copy_string(history, catalog_module(history->source, frame->module)->path),
+	};
+	struct frame kept = { .line = frame->line, .kind = frame->kind };
 
-	if (!*copy) {
-		struct catalog *catalog = &last_slice(history)->catalog;
-		const struct frame *frame = catalog_frame(history->source, id);
-		struct module module = {
-			.path = copy_string(history,
-					    catalog_module(history->source, frame->module)->path),
-		};
-		struct frame kept = { .line = frame->line, .kind = frame->kind };
-
-		kept.name = copy_string(history, frame->name);
-		kept.file = copy_string(history, frame->file);
-		kept.module = catalog_add_module(catalog, &module);
-		*copy = catalog_add_frame(catalog, &kept) + 1;
-	}
-	return *copy - 1;
+	kept.name = copy_string(history, frame->name);
+	kept.file = copy_string(history, frame->file);
+	kept.module = catalog_add_module(catalog, &module);
+	return catalog_add_frame(catalog, &kept);
 }
 
 static process_id copy_process(struct history *history, process_id id)
@@ -123,9 +117,17 @@ static int history_sample(struct sink *sink, const struct sample *sample)
 	struct sample copy = *sample;
 
 	history->stack.count = 0;
-	for (uint32_t i = 0; i < sample->depth; i++)
-		vec_push(&history->stack, copy_frame(history, sample->frames[i]));
-	copy.frames = history->stack.items;
+
+	frame_id *frames = vec_extend(&history->stack, sample->depth);
+
+	for (uint32_t i = 0; i < sample->depth; i++) {
+		uint32_t *known = idmap_at(&history->frames, sample->frames[i]);
+
+		if (!*known)
+			*known = copy_frame(history, sample->frames[i]) + 1;
+		frames[i] = *known - 1;
+	}
+	copy.frames = frames;
 	copy.process = copy_process(history, sample->process);
 	copy.thread_name = copy_string(history, sample->thread_name);
 	copy.green_thread.label = 0;

@@ -1,5 +1,9 @@
 #include "user/profile/profile.h"
 
+enum {
+	MOST_WAITING_FRAMES = 8192
+};
+
 static struct profile *profile_of(struct sink *sink)
 {
 	return container_of(sink, struct profile, sink);
@@ -11,59 +15,77 @@ static int profile_begin(struct sink *sink, const struct stream_info *info)
 	return 0;
 }
 
-static uint32_t add_stack(struct profile *profile, const struct sample *sample)
-{
-	if (sample->depth)
-		return interner_add(&profile->stacks, sample->frames,
-				    sample->depth * sizeof(frame_id));
-
-	frame_id marker =
-		catalog_add_marker(profile->catalog, totals_empty_stack_name(&profile->totals));
-
-	return interner_add(&profile->stacks, &marker, sizeof(marker));
-}
-
 static uint32_t add_entry(struct profile *profile, uint32_t thread, uint32_t stack)
 {
+	uint32_t *first = idmap_at(&profile->first_entries, stack);
 	uint64_t key = (uint64_t)thread << 32 | stack;
-	uint64_t known = intmap_get(&profile->entry_index, key);
+
+	if (*first && profile->entries.items[*first - 1].thread == thread)
+		return *first - 1;
+
+	uint64_t known = *first ? intmap_get(&profile->later_entries, key) : 0;
 
 	if (known)
 		return (uint32_t)known - 1;
 	vec_push(&profile->entries, (struct profile_entry){ .thread = thread, .stack = stack });
-	intmap_put(&profile->entry_index, key, profile->entries.count);
+	if (*first)
+		intmap_put(&profile->later_entries, key, profile->entries.count);
+	else
+		*first = (uint32_t)profile->entries.count;
 	return (uint32_t)profile->entries.count - 1;
 }
 
-static uint32_t entry_of(struct profile *profile, const struct sample *sample)
+void profile_settle(struct profile *profile)
 {
-	struct profile_thread origin = { sample->process, sample->tid, sample->thread_name,
-					 sample->green_thread.label };
-	uint32_t thread = interner_add(&profile->threads, &origin, sizeof(origin));
-	struct last_entry *last =
-		vec_slot(&profile->last_entries, sample->stack_id % STACK_ID_SPAN);
-	bool is_known = sample->stack_id && last->stack_id == sample->stack_id;
+	const struct waiting_sample *samples = profile->waiting.items;
+	const frame_id *frames = profile->waiting_frames.items;
+	size_t count = profile->waiting.count;
+	struct interned stacks[INTERNER_BATCH] = { 0 };
+	uint32_t ids[INTERNER_BATCH];
 
-	if (!is_known || last->thread != thread) {
-		uint32_t stack = is_known ? profile->entries.items[last->entry].stack
-					  : add_stack(profile, sample);
+	for (size_t i = 0; i < count; frames += samples[i++].depth)
+		stacks[i] = (struct interned){ frames, samples[i].depth * sizeof(*frames) };
+	interner_add_batch(&profile->stacks, stacks, count, ids);
+	for (size_t i = 0; i < count; i++) {
+		uint32_t entry = add_entry(profile, samples[i].thread, ids[i]);
 
-		*last = (struct last_entry){ sample->stack_id, thread,
-					     add_entry(profile, thread, stack) };
+		amount_add(&profile->entries.items[entry].amount,
+			   (struct amount){ 1, samples[i].weight });
+		if (profile->keeps_timeline)
+			timeline_add(&profile->timeline,
+				     samples[i].time_ns - profile->totals.first_ns, entry,
+				     samples[i].weight);
 	}
-	return last->entry;
+	profile->waiting.count = profile->waiting_frames.count = 0;
 }
 
 static int profile_sample(struct sink *sink, const struct sample *sample)
 {
 	struct profile *profile = profile_of(sink);
-	uint32_t index = entry_of(profile, sample);
-	struct amount amount = totals_add(&profile->totals, profile->catalog, sample);
+	struct profile_thread origin = { sample->process, sample->tid, sample->thread_name,
+					 sample->green_thread.label };
+	struct waiting_sample waiting = {
+		.thread = interner_add(&profile->threads, &origin, sizeof(origin)),
+		.depth = sample->depth ? sample->depth : 1,
+		.weight = totals_add(&profile->totals, profile->catalog, sample).weight,
+		.time_ns = sample->time_ns,
+	};
 
-	amount_add(&profile->entries.items[index].amount, amount);
-	if (profile->keeps_timeline)
-		timeline_add(&profile->timeline, sample->time_ns - profile->totals.first_ns, index,
-			     amount.weight);
+	vec_push(&profile->waiting, waiting);
+	vec_append(&profile->waiting_frames, sample->frames, sample->depth);
+	if (!sample->depth)
+		vec_push(&profile->waiting_frames,
+			 catalog_add_marker(profile->catalog,
+					    totals_empty_stack_name(&profile->totals)));
+	if (profile->waiting.count == INTERNER_BATCH ||
+	    profile->waiting_frames.count > MOST_WAITING_FRAMES)
+		profile_settle(profile);
+	return 0;
+}
+
+static int profile_end(struct sink *sink)
+{
+	profile_settle(profile_of(sink));
 	return 0;
 }
 
@@ -80,6 +102,7 @@ void profile_init(struct profile *profile, struct catalog *catalog)
 		.begin = profile_begin,
 		.sample = profile_sample,
 		.loss = profile_loss,
+		.end = profile_end,
 		.destroy = sink_leave,
 	};
 }
@@ -91,8 +114,21 @@ void profile_deinit(struct profile *profile)
 	interner_free(&profile->threads);
 	interner_free(&profile->stacks);
 	timeline_free(&profile->timeline);
-	intmap_free(&profile->entry_index);
-	vec_free(&profile->last_entries);
+	vec_free(&profile->waiting);
+	vec_free(&profile->waiting_frames);
+	vec_free(&profile->first_entries);
+	intmap_free(&profile->later_entries);
+}
+
+struct weighed_stack *profile_weigh_stacks(const struct profile *profile)
+{
+	struct weighed_stack *stacks = xcalloc(profile_stack_count(profile), sizeof(*stacks));
+
+	vec_for_each(entry, &profile->entries) {
+		stacks[entry->stack].stack = profile_stack(profile, entry->stack);
+		stacks[entry->stack].weight += entry->amount.weight;
+	}
+	return stacks;
 }
 
 struct sample profile_entry_sample(const struct profile *profile, const struct profile_entry *entry)

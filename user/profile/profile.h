@@ -18,11 +18,11 @@ struct profile_entry {
 	struct amount amount;
 };
 
-/* Where the latest sample with a stack id went. */
-struct last_entry {
-	uint64_t stack_id;
+struct waiting_sample {
 	uint32_t thread;
-	uint32_t entry;
+	uint32_t depth;
+	uint64_t weight;
+	uint64_t time_ns;
 };
 
 struct profile {
@@ -34,13 +34,20 @@ struct profile {
 	bool keeps_timeline;	/* Set this before the first sample. */
 	struct timeline timeline;
 
-	struct intmap entry_index;	     /* Thread and stack to entry plus one. */
-	VEC(struct last_entry) last_entries; /* Indexed by the id, within its span. */
+	/* Most stacks are seen on one thread only, which needs no hashing. */
+	idmap first_entries;	     /* For each stack, plus one. */
+	struct intmap later_entries; /* Thread and stack to entry plus one. */
+	/* Stacks are looked up in batches. */
+	VEC(struct waiting_sample) waiting;
+	VEC(frame_id) waiting_frames;
 	struct sink sink;
 };
 
 void profile_init(struct profile *profile, struct catalog *catalog);
 void profile_deinit(struct profile *profile);
+
+/* Takes in the latest samples, as the sink's end does. Until then only the totals have them. */
+void profile_settle(struct profile *profile);
 
 /* A sink that fills the profile. Destroying it leaves the profile as it is. */
 static inline struct sink *profile_sink(struct profile *profile)
@@ -69,6 +76,14 @@ static inline const struct profile_thread *profile_thread(const struct profile *
 {
 	return interner_bytes(&profile->threads, id);
 }
+
+struct weighed_stack {
+	struct stack stack;
+	uint64_t weight;
+};
+
+/* Every stack, by its id, with its weight on all threads. To be freed. */
+struct weighed_stack *profile_weigh_stacks(const struct profile *profile);
 
 /* What the samples of an entry have in common. */
 struct sample profile_entry_sample(const struct profile *profile,

@@ -3,10 +3,6 @@
 #include "user/base/text.h"
 #include "user/model/names.h"
 
-enum {
-	MAX_BATCH_FRAMES = 5 << 20
-};
-
 const char *const tally_key_names[] = {
 	"function", "line", "file", "module", "thread", "process", "container", NULL,
 };
@@ -25,9 +21,11 @@ static uint32_t find_row(struct tally *tally, const char *detail)
 	uint32_t row = interner_add(&tally->names, key->items, key->count);
 	const char *name = interner_bytes(&tally->names, row);
 
-	if (row == tally->rows.count)
+	if (row == tally->rows.count) {
 		vec_push(&tally->rows,
 			 (struct tally_row){ .name = name, .detail = name + name_size });
+		vec_push(&tally->row_totals, (struct row_total){ 0 });
+	}
 	key->count = 0;
 	return row;
 }
@@ -101,34 +99,50 @@ uint32_t tally_row_of_origin(struct tally *tally, const struct sample *sample)
 	return tally_row_named(tally, *container ? container : "[host]", "");
 }
 
-static void add_to_leaf(struct tally *tally, uint32_t row, struct amount amount)
+static void add_to_leaf(struct tally *tally, uint32_t row, uint64_t samples, uint64_t weight)
 {
-	amount_add(&tally->rows.items[row].self, amount);
-	amount_add(&tally->rows.items[row].total, amount);
-	tally->rows.items[row].stamp = ++tally->stamp;
+	tally->rows.items[row].self.samples += samples;
+	tally->row_totals.items[row].weight += weight;
+	tally->rows.items[row].self.weight += weight;
+	tally->row_totals.items[row].stamp = ++tally->stamp;
+}
+
+/* Most of a report's time goes here, so the inner loop has no calls and keeps all in registers. */
+static void add_to_callers(struct tally *tally, const frame_id *frame, const frame_id *end,
+			   uint64_t weight)
+{
+	while (frame < end) {
+		const uint32_t *known = tally->frame_rows.items;
+		size_t known_count = tally->frame_rows.count;
+		struct row_total *totals = tally->row_totals.items;
+		uint64_t stamp = tally->stamp;
+
+		for (; frame < end && *frame < known_count && known[*frame]; frame++) {
+			struct row_total *total = &totals[known[*frame] - 1];
+
+			if (total->stamp != stamp)
+				total->weight += weight;
+			total->stamp = stamp;
+		}
+		if (frame < end)
+			tally_row_of_frame(tally, *frame);
+	}
 }
 
 void tally_add(struct tally *tally, const struct sample *sample, struct amount amount)
 {
-	if (!tally_is_by_frame(tally)) {
-		add_to_leaf(tally, tally_row_of_origin(tally, sample), amount);
-		return;
-	}
-	if (!sample->depth) {
-		const char *name = totals_empty_stack_name(&tally->totals);
+	uint32_t depth = tally_is_by_frame(tally) ? sample->depth : 0;
+	uint32_t leaf = 0;
 
-		add_to_leaf(tally, tally_row_named(tally, name, ""), amount);
-		return;
-	}
-	add_to_leaf(tally, tally_row_of_frame(tally, sample->frames[0]), amount);
-	for (uint32_t i = 1; i < sample->depth; i++) {
-		uint32_t index = tally_row_of_frame(tally, sample->frames[i]);
-		struct tally_row *row = &tally->rows.items[index];
-
-		if (row->stamp != tally->stamp)
-			amount_add(&row->total, amount);
-		row->stamp = tally->stamp;
-	}
+	if (depth)
+		leaf = tally_row_of_frame(tally, sample->frames[0]);
+	else if (tally_is_by_frame(tally))
+		leaf = tally_row_named(tally, totals_empty_stack_name(&tally->totals), "");
+	else
+		leaf = tally_row_of_origin(tally, sample);
+	add_to_leaf(tally, leaf, amount.samples, amount.weight);
+	if (depth)
+		add_to_callers(tally, sample->frames + 1, sample->frames + depth, amount.weight);
 }
 
 void tally_add_profile(struct tally *tally, const struct profile *profile)
@@ -158,51 +172,12 @@ static int tally_begin(struct sink *sink, const struct stream_info *info)
 	return 0;
 }
 
-static void settle_stack(struct tally *tally, const struct batched_stack *stack)
-{
-	if (stack->stack_id)
-		tally_add(tally,
-			  &(struct sample){ .frames = tally->batch_frames.items + stack->start,
-					    .depth = stack->depth },
-			  stack->amount);
-}
-
-static int settle_batch(struct sink *sink)
-{
-	struct tally *tally = tally_of(sink);
-
-	vec_for_each(stack, &tally->batch)
-		settle_stack(tally, stack);
-	tally->batch.count = tally->batch_frames.count = 0;
-	return 0;
-}
-
-static void add_to_batch(struct tally *tally, const struct sample *sample, struct amount amount)
-{
-	if (tally->batch_frames.count > MAX_BATCH_FRAMES)
-		settle_batch(&tally->sink);
-
-	struct batched_stack *stack = vec_slot(&tally->batch, sample->stack_id % STACK_ID_SPAN);
-
-	if (stack->stack_id != sample->stack_id) {
-		settle_stack(tally, stack);
-		*stack = (struct batched_stack){ sample->stack_id,
-						 .start = (uint32_t)tally->batch_frames.count,
-						 .depth = sample->depth };
-		vec_append(&tally->batch_frames, sample->frames, sample->depth);
-	}
-	amount_add(&stack->amount, amount);
-}
-
 static int tally_sample(struct sink *sink, const struct sample *sample)
 {
 	struct tally *tally = tally_of(sink);
 	struct amount amount = totals_add(&tally->totals, tally->catalog, sample);
 
-	if (sample->stack_id && sample->depth && tally_is_by_frame(tally))
-		add_to_batch(tally, sample, amount);
-	else
-		tally_add(tally, sample, amount);
+	tally_add(tally, sample, amount);
 	return 0;
 }
 
@@ -214,7 +189,7 @@ static int tally_loss(struct sink *sink, const struct loss *loss)
 
 static int tally_forget(struct sink *sink)
 {
-	settle_batch(sink);
+
 	tally_switch_catalog(tally_of(sink), tally_of(sink)->catalog);
 	return 0;
 }
@@ -229,19 +204,20 @@ static int tally_flush(struct sink *sink)
 
 	size_t count = 0;
 	AUTO_FREE const struct tally_row **sorted = tally_sorted(tally, ORDER_SELF, &count);
-	struct tally_row *old_rows = tally->rows.items;
-	struct interner old_names = tally->names;
+	struct tally old = *tally;
 
 	memset(&tally->rows, 0, sizeof(tally->rows));
+	memset(&tally->row_totals, 0, sizeof(tally->row_totals));
 	tally->names = (struct interner){ 0 };
 	for (size_t i = 0; i < count && i < tally->most_rows / 2; i++) {
 		uint32_t row = tally_row_named(tally, sorted[i]->name, sorted[i]->detail);
 
 		tally->rows.items[row].self = sorted[i]->self;
-		tally->rows.items[row].total = sorted[i]->total;
+		tally->row_totals.items[row].weight = tally_total(&old, sorted[i]);
 	}
-	free(old_rows);
-	interner_free(&old_names);
+	vec_free(&old.rows);
+	vec_free(&old.row_totals);
+	interner_free(&old.names);
 	return 0;
 }
 
@@ -254,7 +230,7 @@ void tally_init(struct tally *tally, const struct catalog *catalog, enum tally_k
 		.loss = tally_loss,
 		.flush = tally_flush,
 		.forget = tally_forget,
-		.end = settle_batch,
+
 		.destroy = sink_leave,
 	};
 }
@@ -263,20 +239,25 @@ void tally_deinit(struct tally *tally)
 {
 	totals_deinit(&tally->totals);
 	vec_free(&tally->rows);
+	vec_free(&tally->row_totals);
 	interner_free(&tally->names);
 	vec_free(&tally->frame_rows);
 	vec_free(&tally->scratch);
-	vec_free(&tally->batch);
-	vec_free(&tally->batch_frames);
 }
+
+struct ordering {
+	const struct tally *tally;
+	enum tally_order order;
+};
 
 static int compare_rows(const void *left, const void *right, void *context)
 {
 	const struct tally_row *a = *(const struct tally_row *const *)left;
 	const struct tally_row *b = *(const struct tally_row *const *)right;
-	enum tally_order order = *(const enum tally_order *)context;
+	const struct ordering *ordering = context;
+	enum tally_order order = ordering->order;
 	int by_self = COMPARE(b->self.weight, a->self.weight);
-	int by_total = COMPARE(b->total.weight, a->total.weight);
+	int by_total = COMPARE(tally_total(ordering->tally, b), tally_total(ordering->tally, a));
 
 	if (order == ORDER_SELF && by_self)
 		return by_self;
@@ -296,8 +277,8 @@ const struct tally_row **tally_sorted(const struct tally *tally, enum tally_orde
 
 	*count = 0;
 	vec_for_each(row, &tally->rows)
-		if (row->total.samples)
+		if (tally_total(tally, row))
 			rows[(*count)++] = row;
-	qsort_r(rows, *count, item_size, compare_rows, &order);
+	qsort_r(rows, *count, item_size, compare_rows, &(struct ordering){ tally, order });
 	return rows;
 }

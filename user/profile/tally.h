@@ -23,17 +23,15 @@ extern const char *const tally_key_names[];
 
 struct tally_row {
 	struct amount self;
-	struct amount total;
-	uint64_t stamp; /* The last stack that counted towards `total`, which recursion must not. */
+
 	const char *name;
 	const char *detail; /* What tells rows of one name apart: a function's module, say. */
 };
 
-struct batched_stack {
-	uint64_t stack_id;
-	struct amount amount;
-	uint32_t start; /* Of its frames. */
-	uint32_t depth;
+/* Every frame of every sample touches one, so these lie close together, apart from the rows. */
+struct row_total {
+	uint64_t weight;
+	uint64_t stamp; /* The last stack that counted, which recursion must not count again. */
 };
 
 struct tally {
@@ -44,16 +42,13 @@ struct tally {
 	size_t most_rows;
 	struct totals totals;
 	VEC(struct tally_row) rows;
+	VEC(struct row_total) row_totals;
 
 	struct interner names;
 	idmap frame_rows; /* Row plus one. */
 	uint64_t stamp;
 	byte_vec scratch;
 	struct sink sink;
-
-	/* Samples with a stack id are added up first, and reach the rows by the stream's end. */
-	VEC(struct batched_stack) batch; /* Indexed by the id, within its span. */
-	VEC(frame_id) batch_frames;
 };
 
 void tally_init(struct tally *tally, const struct catalog *catalog, enum tally_key key);
@@ -76,6 +71,12 @@ void tally_switch_catalog(struct tally *tally, const struct catalog *catalog);
 static inline bool tally_is_by_frame(const struct tally *tally)
 {
 	return tally->key < BY_THREAD;
+}
+
+/* The weight of the samples that have the row anywhere in their stacks. */
+static inline uint64_t tally_total(const struct tally *tally, const struct tally_row *row)
+{
+	return tally->row_totals.items[row - tally->rows.items].weight;
 }
 
 /* The index of the row, which is added if it is new. */

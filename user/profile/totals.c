@@ -32,16 +32,12 @@ void totals_deinit(struct totals *totals)
 /* Frames that name a process or a thread may stand below the mark of a cut. */
 static bool is_truncated(const struct catalog *catalog, const struct sample *sample)
 {
-	/* Looking the name up is cheaper than fetching a root that has left the CPU's cache. */
-	string_id mark = interner_find(&catalog->strings, TRUNCATED_FRAME_NAME,
-				       strlen(TRUNCATED_FRAME_NAME));
-
-	for (uint32_t i = sample->depth; mark != INTERNER_ABSENT && i--;) {
+	for (uint32_t i = sample->depth; i--;) {
 		const struct frame *frame = catalog_frame(catalog, sample->frames[i]);
 
 		if (frame->kind != FRAME_MARKER)
 			break;
-		if (frame->name == mark)
+		if (!strcmp(catalog_string(catalog, frame->name), TRUNCATED_FRAME_NAME))
 			return true;
 	}
 	return false;

@@ -61,7 +61,7 @@ static int bind_unix(struct listener *listener, const char *path)
 		xasprintf("/proc/self/fd/%d/%s", listener->socket.directory, listener->socket.name);
 
 	if (unix_address(checked_path, &address))
-		return fail("the socket's name is too long");
+		return fail("the socket's name is too long; keep its last part to 80 bytes");
 	if (remove_stale_socket(&listener->socket, &address))
 		return -1;
 	listener->fd = socket(AF_UNIX, SOCKET_TYPE, 0);

@@ -27,7 +27,9 @@ struct server {
 	int wake_fd;
 	pthread_t thread;
 	bool is_running;
-	bool is_paused; /* The server thread's. */
+	/* These two are the server thread's. */
+	bool is_paused;
+	bool has_been_full;
 
 	/* Guards the rest, and the clients. Only the server's thread adds and removes those. */
 	pthread_mutex_t lock;
@@ -45,16 +47,26 @@ static size_t client_limit(const struct server *server)
 	return server->options.backlog_size / server->clients.count;
 }
 
-/* False if there may be no descriptor to spare, in which case trying again at once would spin. */
-static bool admit(struct server *server)
+enum admission {
+	ADMISSION_DONE,
+	ADMISSION_FULL,
+	ADMISSION_NO_DESCRIPTOR, /* Trying again at once would spin. */
+};
+
+static enum admission admit(struct server *server)
 {
 	errno = 0;
 
 	AUTO_CLOSE int fd = listener_accept(&server->listener);
 
-	if (fd >= 0 && server->clients.count < MOST_CLIENTS && !server->closing_ns)
+	if (fd < 0)
+		return errno == EMFILE || errno == ENFILE ? ADMISSION_NO_DESCRIPTOR
+							  : ADMISSION_DONE;
+	if (server->clients.count == MOST_CLIENTS)
+		return ADMISSION_FULL;
+	if (!server->closing_ns)
 		vec_push(&server->clients, client_create(take_fd(&fd), server->catalog));
-	return errno != EMFILE && errno != ENFILE;
+	return ADMISSION_DONE;
 }
 
 static bool attend(struct server *server, struct client *client, short events,
@@ -112,11 +124,16 @@ static void serve(struct server *server)
 			client_destroy(client);
 	}
 
-	bool must_rest = watched[1].revents && !admit(server);
+	enum admission admission = watched[1].revents ? admit(server) : ADMISSION_DONE;
 
 	pthread_mutex_unlock(&server->lock);
 	obey(server, command);
-	if (must_rest)
+	if (admission == ADMISSION_FULL && !server->has_been_full)
+		tell_user(
+			"a client was turned away, since %d are the limit; close one to make room",
+			MOST_CLIENTS);
+	server->has_been_full |= admission == ADMISSION_FULL;
+	if (admission == ADMISSION_NO_DESCRIPTOR)
 		poll(NULL, 0, POLL_RETRY_MS);
 	pthread_mutex_lock(&server->lock);
 }

@@ -49,7 +49,7 @@ static double share(const struct tally *tally, size_t row, bool is_total)
 {
 	const struct tally_row *amounts = &tally->rows.items[row];
 
-	return percent_of(is_total ? amounts->total.weight : amounts->self.weight,
+	return percent_of(is_total ? tally_total(tally, amounts) : amounts->self.weight,
 			  tally->totals.all.weight);
 }
 

@@ -1,6 +1,7 @@
 #include "user/view/source_file.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <sys/stat.h>
 
 #include "user/base/clock.h"
@@ -50,6 +51,8 @@ static int load(struct source_file *source, const char *path)
 int source_file_load(struct source_file *source, const char *path, const char *directory)
 {
 	*source = (struct source_file){ 0 };
+	if (strlen(path) >= PATH_MAX)
+		return fail("the source's path is over the limit of %d bytes", PATH_MAX - 1);
 	for (const char *tail = path; directory && tail; tail = strchr(tail + 1, '/')) {
 		AUTO_FREE char *candidate = xasprintf("%s/%s", directory, tail);
 

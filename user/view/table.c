@@ -97,7 +97,7 @@ size_t table_print(FILE *out, const struct tally *tally, enum tally_order order,
 
 		terminal_print(&terminal, style_of_share(self), "%6.2f%%", self);
 		if (has_total)
-			fprintf(out, "  %6.2f%%", percent_of(rows[i]->total.weight, whole));
+			fprintf(out, "  %6.2f%%", percent_of(tally_total(tally, rows[i]), whole));
 		fprintf(out, " %10" PRIu64 "  ", rows[i]->self.samples);
 		name_columns_print(&terminal, &columns, rows[i]);
 	}

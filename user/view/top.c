@@ -4,6 +4,7 @@
 #include <locale.h>
 #include <poll.h>
 #include <stdatomic.h>
+#include <sys/param.h>
 
 #include "user/base/clock.h"
 #include "user/profile/tee.h"
@@ -15,6 +16,9 @@
 enum {
 	KEY_WAIT_MS = 100,
 	ESCAPE_DELAY_MS = 50,
+	/* An update holds the source up, so it is followed by a rest of this many times its length.
+	 */
+	REST_FACTOR = 9,
 };
 
 struct top {
@@ -27,6 +31,7 @@ struct top {
 	pthread_t thread;
 	bool has_thread;
 	atomic_bool has_news;
+	atomic_bool has_ended;
 	atomic_bool must_close;
 	atomic_bool was_quit;
 };
@@ -47,16 +52,18 @@ static bool handle_keys(struct top *top, bool *has_changed)
 static void *run_screen(void *argument)
 {
 	struct top *top = argument;
-	uint64_t updated_ns = 0;
+	uint64_t due_ns = 0;
 	bool has_changed = false;
 
 	while (!top->must_close) {
-		bool is_due = monotonic_ns() - updated_ns >= UPDATE_INTERVAL_NS ||
-			      !top->screen.tally.totals.all.samples;
+		uint64_t now_ns = monotonic_ns();
+		bool is_due =
+			now_ns >= due_ns || top->has_ended || !top->screen.tally.totals.all.samples;
 
 		if (is_due && atomic_exchange(&top->has_news, false)) {
 			top_screen_update(&top->screen);
-			updated_ns = monotonic_ns();
+			due_ns = now_ns + MAX(UPDATE_INTERVAL_NS,
+					      (1 + REST_FACTOR) * (monotonic_ns() - now_ns));
 			has_changed = true;
 		}
 		if (has_changed)
@@ -86,6 +93,12 @@ static int note_news(struct sink *sink)
 
 static int note_sample(struct sink *sink, const struct sample *sample)
 {
+	return note_news(sink);
+}
+
+static int note_end(struct sink *sink)
+{
+	top_of(sink)->has_ended = true;
 	return note_news(sink);
 }
 
@@ -143,7 +156,7 @@ struct top *top_create(const struct top_settings *settings, const struct catalog
 		.sample = note_sample,
 		.flush = note_news,
 		.forget = note_news,
-		.end = note_news,
+		.end = note_end,
 		.destroy = sink_leave,
 	};
 	return top;

@@ -118,7 +118,7 @@ static void draw_table(struct top_screen *screen)
 		int y = HEADER_ROWS + (int)i;
 
 		put_format(&text, "%6.2f%%  %6.2f%% %10" PRIu64 "  ", self,
-			   percent_of(row->total.weight, whole), row->self.samples);
+			   percent_of(tally_total(&screen->tally, row), whole), row->self.samples);
 		put_names(&columns, row, &text);
 		draw_row(y, is_selected ? A_REVERSE : A_NORMAL, &text, ROLE_PROSE);
 		if (!is_selected && COLOR_PAIRS)

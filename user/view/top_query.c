@@ -109,8 +109,9 @@ static void add_totals(struct totals *sum, const struct totals *part)
 	sum->lost += part->lost;
 }
 
-static void add_slice(struct run *run, const struct profile *profile)
+static void add_slice(struct run *run, struct profile *profile)
 {
+	profile_settle(profile);
 	add_totals(&run->tally->totals, &profile->totals);
 	tally_switch_catalog(run->tally, profile->catalog);
 	choose_threads(run, profile);

@@ -92,20 +92,23 @@ int tree_print(FILE *out, const struct profile *profile, const struct tree_reque
 		return -1;
 
 	CLEANUP(call_tree_deinit) struct call_tree tree;
-	AUTO_FREE uint32_t *ends = xcalloc(profile_stack_count(profile) + 1, sizeof(*ends));
+	AUTO_FREE struct weighed_stack *stacks = profile_weigh_stacks(profile);
+	uint32_t count = profile_stack_count(profile);
+	uint64_t weight = 0;
 
 	call_tree_init(&tree, profile->catalog, GRAIN_NAME);
-	for (uint32_t id = 0; id < profile_stack_count(profile); id++) {
-		struct stack stack = profile_stack(profile, id);
-
+	for (struct weighed_stack *each = stacks; each < stacks + count; each++) {
 		if (request->function)
-			stack = cut_at(profile->catalog, stack, function, request->direction);
-		ends[id] = call_tree_add(&tree, stack, request->direction);
+			each->stack =
+				cut_at(profile->catalog, each->stack, function, request->direction);
+		weight += each->stack.depth ? each->weight : 0;
 	}
 
+	uint64_t least = (uint64_t)ceil((double)weight * request->least_percent / 100);
+	AUTO_FREE uint32_t *ends =
+		call_tree_add_heavy(&tree, stacks, count, request->direction, least);
 	AUTO_FREE uint64_t *weights = call_tree_weigh(&tree, profile, ends);
-	tree_walk walk = call_tree_walk(
-		&tree, weights, (uint64_t)ceil((double)weights[0] * request->least_percent / 100));
+	tree_walk walk = call_tree_walk(&tree, weights, least);
 	struct printer printer = { terminal_of(out), &tree, weights, profile->totals.all.weight,
 				   .shows_self = request->direction == TOWARDS_CALLEES };
 	size_t hidden = tree.nodes.count - walk.count;
