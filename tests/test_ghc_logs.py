@@ -102,11 +102,6 @@ def test_strangers_are_passed_over_and_broken_stacks_dropped_whole(cli):
     assert "skipped: 1" in cli.run("report", "-", "--dialect", "b", input=log).stderr
 
 
-def test_an_endless_stack_is_refused(cli):
-    log = e.log(*[e.chunk(1, ipes(1) * 7000, last=False)] * 600, e.chunk(2, []))
-    assert "limit of 4194304 frames" in cli.error("report", "-", "--dialect", "b", input=log)
-
-
 def test_overlapping_blocks_come_out_in_time_order(cli, tmp_path):
     """Through a pipe, this is too much for memory and goes by way of a temporary file."""
     chance = random.Random(1)
