@@ -44,6 +44,7 @@ enum rule_kind {
 	RULE_ROOT,	   /* There is no caller. */
 	RULE_PLANTED_ROOT, /* The same, for a return address that no call pushed. */
 	RULE_GENERAL,	   /* It takes other registers or an expression: user space works it out. */
+	RULE_CLONE,	   /* The same for the end of clone(), whose result tells the threads apart. */
 	RULE_RUNTIME,	   /* Code that keeps its frames on a stack of its runtime's own. */
 	RULE_NONE,	   /* Nothing describes this address. */
 	RULE_PENDING,	   /* User space has yet to supply this address's mapping or table. */

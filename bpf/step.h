@@ -128,6 +128,7 @@ STEP_INLINE enum walk_status unwind_step(struct frame_registers *frame, struct r
 	case RULE_PLANTED_ROOT:
 		return WALK_WHOLE;
 	case RULE_GENERAL:
+	case RULE_CLONE:
 		return WALK_NEEDS_ALL_REGISTERS;
 	case RULE_RUNTIME:
 		return WALK_IN_RUNTIME;

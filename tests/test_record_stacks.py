@@ -178,6 +178,11 @@ def test_code_that_cannot_be_unwound_is_marked_and_blamed(profiler, program):
     assert re.search(r"cut \(100.00%\) in \S+/assembly: no unwind data", recording.stderr)
 
 
+def test_a_frame_too_large_for_a_rule_is_not_taken_for_a_root(profiler, program):
+    samples = profiler.record("--", program("assembly"), "huge_frame").within("huge_frame")
+    assert_nearly_all(samples, lambda s: s.names == [TRUNCATED, "huge_frame"])
+
+
 @pytest.mark.parametrize("algorithm", ["sha256", "rsa2048", "aes-128-cbc"])
 def test_openssl(profiler, algorithm):
     require("openssl")

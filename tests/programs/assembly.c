@@ -7,6 +7,7 @@ void leaf(void);
 void by_other_register(void);
 void undescribed(void);
 void hopeless(void);
+void huge_frame(void);
 
 static double seconds;
 
@@ -28,6 +29,8 @@ FUNCTION(undescribed, "push %rbx\n push %rbp\n sub $40, %rsp\n mov $1, %ebp\n ca
 		      "add $40, %rsp\n pop %rbp\n pop %rbx\n ret\n");
 FUNCTION(hopeless, "push %r12\n mov %rsp, %r12\n sub $100, %rsp\n and $-32, %rsp\n call leaf\n"
 		   "mov %r12, %rsp\n pop %r12\n ret\n");
+FUNCTION(huge_frame, "sub $0x1000000, %rsp\n xor %eax, %eax\n mov $400000000, %ecx\n"
+		     "1: dec %ecx\n jnz 1b\n add $0x1000000, %rsp\n ret\n");
 #else
 FUNCTION(by_other_register, ".cfi_startproc\n stp x19, x30, [sp, -16]!\n .cfi_def_cfa_offset 16\n"
 			    ".cfi_offset x19, -16\n .cfi_offset x30, -8\n mov x19, sp\n"
@@ -37,6 +40,8 @@ FUNCTION(undescribed, "sub sp, sp, 48\n stp x29, x30, [sp, 16]\n mov x29, 1\n bl
 		      "ldp x29, x30, [sp, 16]\n add sp, sp, 48\n ret\n");
 FUNCTION(hopeless, "stp x19, x30, [sp, -16]!\n mov x19, sp\n sub x0, x19, 100\n"
 		   "and sp, x0, -32\n bl leaf\n mov sp, x19\n ldp x19, x30, [sp], 16\n ret\n");
+FUNCTION(huge_frame, "sub sp, sp, 0x800, lsl 12\n mov x0, 0\n mov x1, 0x18000000\n"
+		     "1: subs x1, x1, 1\n b.ne 1b\n add sp, sp, 0x800, lsl 12\n ret\n");
 #endif
 
 FRAME int main(int argc, char **argv)
@@ -46,6 +51,8 @@ FRAME int main(int argc, char **argv)
 		by_other_register();
 	else if (!strcmp(argv[1], "undescribed"))
 		undescribed();
+	else if (!strcmp(argv[1], "huge_frame"))
+		huge_frame();
 	else
 		hopeless();
 	return 0;

@@ -64,9 +64,8 @@ static enum walk_status step_with_all(struct frame_registers *frame,
 		return WALK_IN_RUNTIME;
 	if (rule.kind == RULE_ROOT || rule.kind == RULE_PLANTED_ROOT ||
 	    !find_row(&program, place)) {
-		/* The one such rule without CFI follows clone(), which returns 0 in the new thread.
-		 */
-		if (rule.kind == RULE_GENERAL && registers->known & 1 << COLUMN_RESULT)
+		/* clone() returns 0 in the new thread. */
+		if (rule.kind == RULE_CLONE && registers->known & 1 << COLUMN_RESULT)
 			rule = registers->values[COLUMN_RESULT]
 				       ? rule_from_offsets(RULE_SP, 8, -8, 0)
 				       : rule_of_kind(RULE_ROOT);

@@ -111,7 +111,7 @@ static void describe_gap(struct gatherer *gatherer, struct image_span gap)
 		rows_add_kind(gatherer->rows, gap.address + size, RULE_NONE, false);
 		sources->haskell += size;
 	} else if (is_in_clone(gap)) {
-		rows_add_kind(gatherer->rows, gap.address, RULE_GENERAL, false);
+		rows_add_kind(gatherer->rows, gap.address, RULE_CLONE, false);
 	} else if ((!can_scan && !gatherer->has_unwind_data) || is_v8_blob(gatherer->image, size)) {
 		rows_add_kind(gatherer->rows, gap.address, RULE_FP_CHAIN, false);
 		rows_add_kind(gatherer->rows, gap.address + size, RULE_NONE, false);
