@@ -358,6 +358,15 @@ struct sampler_settings {
 	__u8 off_cpu;
 	__u8 kernel_frames;
 	__u8 in_host_pid_namespace;
+	__u8 reads_orc;
+	__u8 checks_kernel_walk;
+};
+
+/* Counts of kernel stacks, when each is unwound both ways. */
+struct kernel_walk_check {
+	__u64 same;
+	__u64 different;
+	__u64 left_to_kernel;
 };
 
 struct kernel_name_request {

@@ -1,4 +1,5 @@
 /* The sampler: on each tick of a CPU's clock, one sample of the running task into its ring. */
+#include "bpf/kernel_walk.h"
 #include "bpf/off_cpu.h"
 #include "bpf/sample.h"
 
@@ -20,7 +21,7 @@ int take_sample(__u64 *interrupted)
 	if (!walk)
 		return 0;
 	if (settings.kernel_frames && (__s64)interrupted[SAVED_PC] < 0)
-		kernel_bytes = bpf_get_stack(interrupted, walk->words, MAX_KERNEL_DEPTH * 8, 0);
+		kernel_bytes = walk_kernel_stack(interrupted, walk, task);
 	begin_sample(walk, task, pid, kernel_bytes);
 	walk_user_stack(interrupted, walk, task);
 	send_sample(walk);

@@ -39,6 +39,7 @@ static void configure(struct sampler_bpf *skeleton, const struct sampler_setting
 				 by_pid || settings->off_cpu ? PID_LIMIT / 64 : 1);
 	bpf_map__set_max_entries(skeleton->maps.doorbell, getpagesize());
 	bpf_program__set_autoload(skeleton->progs.follow_fork, by_pid);
+	bpf_program__set_autoload(skeleton->progs.find_orc_tables, settings->reads_orc);
 	bpf_program__set_autoload(skeleton->progs.take_sample, !settings->off_cpu);
 	bpf_program__set_autoload(skeleton->progs.note_switch, settings->off_cpu);
 	bpf_program__set_autoload(skeleton->progs.note_waking, settings->off_cpu);
@@ -110,6 +111,7 @@ static int take_over(struct sampler *sampler, const struct sampler_bpf *skeleton
 	sampler->sample_program = loaded_object_program(loaded, skeleton->progs.take_sample);
 	sampler->naming_program =
 		loaded_object_program(loaded, skeleton->progs.name_kernel_address);
+	sampler->orc_program = loaded_object_program(loaded, skeleton->progs.find_orc_tables);
 	sampler->listing_program = loaded_object_program(loaded, skeleton->progs.list_waiting);
 	sampler->doorbell_map = loaded_object_map(loaded, skeleton->maps.doorbell);
 	sampler->runtime_walker_map = loaded_object_map(loaded, skeleton->maps.runtime_walker);
@@ -159,6 +161,10 @@ struct sampler *sampler_load(struct sampler_settings settings)
 	}
 	settings.address_mask = user_address_mask();
 	settings.in_host_pid_namespace = in_host_pid_namespace();
+	#ifdef ARCH_X86_64
+	settings.reads_orc = settings.kernel_frames && !settings.off_cpu;
+#endif
+	settings.checks_kernel_walk = !!getenv("STACKPROF_CHECK_KERNEL_WALK");
 	configure(skeleton, &settings, cpu_count);
 
 	struct loaded_object *loaded = loaded_object_create(skeleton->obj);
@@ -176,10 +182,20 @@ struct sampler *sampler_load(struct sampler_settings settings)
 	return sampler;
 }
 
+static void report_kernel_walk_check(const struct sampler_bpf__bss *globals)
+{
+	const struct kernel_walk_check *check = &globals->kernel_walk_check;
+
+	tell_user("kernel stacks: %llu the same both ways, %llu different, %llu left to the kernel",
+		  check->same, check->different, check->left_to_kernel);
+}
+
 void sampler_destroy(struct sampler *sampler)
 {
 	if (!sampler)
 		return;
+	if (sampler->globals && sampler->settings.checks_kernel_walk)
+		report_kernel_walk_check(sampler->globals);
 	if (sampler->layout_slots)
 		munmap(sampler->layout_slots, LAYOUT_SLOTS * sizeof(struct layout_slot));
 	if (sampler->losses)
@@ -242,6 +258,12 @@ void sampler_set_paused(const struct sampler *sampler, bool is_paused)
 uint64_t sampler_now(const struct sampler *sampler)
 {
 	return monotonic_ns() + (uint64_t)sampler->clock_offset;
+}
+
+void sampler_speed_up_kernel_stacks(const struct sampler *sampler)
+{
+	if (sampler->orc_program >= 0)
+		run_program(sampler->orc_program, NULL, 0);
 }
 
 bool sampler_name_kernel_address(const struct sampler *sampler, uint64_t address,

@@ -32,6 +32,7 @@ struct sampler {
 	size_t fixed_memory; /* Of all maps but the rings and the tables. */
 	int64_t clock_offset;
 	int naming_program;
+	int orc_program;
 	int listing_program;
 	VEC(struct hook) wait_hooks;
 	int target_pids_map;
@@ -60,6 +61,9 @@ void sampler_set_paused(const struct sampler *sampler, bool is_paused);
 
 /* The time on the clock that stamps samples. */
 uint64_t sampler_now(const struct sampler *sampler);
+
+/* Any thread may call this, once. Before Linux 6.2 it takes some milliseconds. */
+void sampler_speed_up_kernel_stacks(const struct sampler *sampler);
 
 /* "function" or "function [module]"; false if kallsyms has none. Any thread may call this. */
 bool sampler_name_kernel_address(const struct sampler *sampler, uint64_t address,

@@ -212,6 +212,7 @@ static void *run(void *argument)
 	bool wants_flush;
 
 	setpriority(PRIO_PROCESS, 0, namer->options.niceness); /* Of this thread alone. */
+	sampler_speed_up_kernel_stacks(namer->options.sampler);
 	while (outbox_take(namer->options.outbox, &batch, &wants_flush)) {
 		namer->naming.batch++;
 		namer->naming.messages = &batch;
