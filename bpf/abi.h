@@ -135,15 +135,21 @@ struct table_address {
 	__u32 blocks; /* 0 if there is no table; `rules` is then the kind of the only rule. */
 	__u32 rows;
 	__u32 rules;
+	__u32 serial; /* Unlike the addresses, it is never used again. */
 };
 
 /* One executable mapping. A layout is a process's regions in address order. */
 struct region {
 	__u64 start;
-	__u64 end;
+	__u32 size;
 	__u32 table_offset; /* Of `start`. */
 	struct table_address table;
 };
+
+static inline int region_holds(const struct region *region, __u64 address)
+{
+	return address - region->start < region->size;
+}
 
 union cell {
 	__u32 numbers[8];
@@ -162,7 +168,7 @@ struct layout_slot {
 	__u32 region_count;
 	__u32 epoch; /* Unique across processes; it changes whenever a rule may have changed. */
 	__u32 has_runtime_settings; /* Not checked: either value is safe. */
-	__u32 unused[2];
+	__u64 serial; /* Of this layout, among all that there have been. */
 };
 
 enum {
@@ -190,10 +196,35 @@ static inline __u64 executable_identity(__u64 start_code, __u64 end_code)
 	return end_code - start_code;
 }
 
+/*
+ * Runs of one executable with as much code mapped, in one cgroup, are *alike*. Once user space has
+ * seen that such runs use the same lasting files, a new one is no reason to wake it.
+ */
+enum {
+	FAMILIAR_SLOTS = 256
+};
+
+struct familiar_runs {
+	__u64 since_ns; /* Of a process that started earlier, only /proc can tell. */
+	__u64 likenesses[FAMILIAR_SLOTS];
+};
+
+static inline __u64 likeness_of(__u64 executable_inode, __u64 code_pages, __u64 cgroup_id)
+{
+	return ((executable_inode * MIXING_CONSTANT + code_pages) * MIXING_CONSTANT + cgroup_id) *
+	       MIXING_CONSTANT;
+}
+
+static inline __u32 familiar_slot(__u64 likeness)
+{
+	return (likeness >> 32) % FAMILIAR_SLOTS;
+}
+
 static inline __u64 layout_check(const struct layout_slot *slot, __u64 identity)
 {
-	return identity ^
-	       (((__u64)slot->regions << 32 | slot->region_count) * MIXING_CONSTANT + slot->epoch);
+	__u64 place = (__u64)slot->regions << 32 | slot->region_count;
+
+	return identity ^ ((place * MIXING_CONSTANT + slot->serial) * MIXING_CONSTANT + slot->epoch);
 }
 
 /* ---- Language runtimes ---- */
@@ -279,6 +310,7 @@ struct stack_record {
 struct handover_record {
 	struct record_header header;
 	__u64 identity;
+	__u64 likeness;
 	struct frame_registers next;
 	__u64 saved[SAVED_REGISTER_COUNT];
 };

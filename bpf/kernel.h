@@ -22,7 +22,18 @@ struct pid {
 	struct upid numbers[1];
 };
 
+struct inode {
+	unsigned long i_ino;
+	__u32 i_generation;
+};
+
+struct file {
+	struct inode *f_inode;
+};
+
 struct mm_struct {
+	struct file *exe_file;
+	unsigned long exec_vm;
 	unsigned long start_code;
 	unsigned long end_code;
 	unsigned long start_stack;

@@ -62,7 +62,7 @@ __noinline int find_region(const struct layout_slot *layout, __u64 address, stru
 
 		if (!cell)
 			return false;
-		if (cell->region.end <= address)
+		if (cell->region.start + cell->region.size <= address)
 			low = middle + 1;
 		else
 			high = middle;
@@ -80,9 +80,6 @@ __noinline __u64 find_rule(const struct region *region, __u64 pc)
 {
 	if (!region)
 		return rule_of_kind(RULE_PENDING).bits;
-	if (!region->table.blocks)
-		return rule_of_kind(region->table.rules).bits;
-
 	struct shard *shard = arena_shard(region->table.blocks);
 
 	if (!shard)

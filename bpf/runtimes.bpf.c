@@ -58,11 +58,7 @@ __noinline int is_in_layout(__u64 address)
 {
 	struct walk *walk = this_cpu_walk();
 
-	if (!walk || !walk->record.epoch)
-		return false;
-	return (address >= walk->region.start && address < walk->region.end) ||
-	       (find_region(&walk->layout, address, &walk->region) &&
-		address >= walk->region.start);
+	return walk && walk->record.epoch && enter_region(walk, address);
 }
 
 static __always_inline bool is_known_code(__u64 address)

@@ -22,7 +22,7 @@ static __always_inline void send_sample(struct walk *walk)
 	if (walk->lost)
 		count_loss();
 	/* The reader sleeps unless it has a table to supply or the ring is filling. */
-	if (walk->record.status == WALK_NEEDS_TABLE ||
+	if (walk->is_urgent ||
 	    (ring && bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) > settings.ring_size / 4))
 		wake_reader();
 }

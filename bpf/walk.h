@@ -12,6 +12,7 @@ enum {
 	WINDOW_SIZE = 2048,
 	PIECE_WORDS = 512, /* A deeper stack goes out in several records. */
 	FAST_STEPS = 16,
+	RECENT_SETS = 64,
 	LARGEST_THREAD_STACK = 256 << 10,
 	LARGEST_STACK = 64 << 20,
 };
@@ -45,12 +46,15 @@ struct stack {
 struct walk {
 	struct frame_registers frame;
 	struct layout_slot layout;
-	struct region region; /* The last one that was searched for. */
-	__u64 salt;	      /* Makes a cache tag of an address. */
+	struct region region; /* The last two that were used, of the layout with this serial. */
+	struct region earlier_region;
+	__u64 regions_serial;
+	__u16 recent_sets[RECENT_SETS];
 	__u32 cpu;
 	__u32 count; /* Of `words`. */
 	__u32 depth_left;
-	__u32 lost;
+	__u16 lost;
+	__u16 is_urgent; /* The reader must be woken for it. */
 	struct sample_record record;
 	__u64 words[PIECE_WORDS + FAST_STEPS];
 	struct stack stack;
@@ -177,26 +181,62 @@ static __always_inline void push_word(struct walk *walk, __u64 word)
 		send_words(walk, RECORD_FRAMES);
 }
 
-static __always_inline struct cached_rule *cache_set(struct rule_cache *cache, __u64 tag)
+/* False if no region holds `pc`. */
+static __always_inline bool enter_region(struct walk *walk, __u64 pc)
 {
-	return cache->sets[opaque(tag * MIXING_CONSTANT) >> (64 - RULE_CACHE_BITS)];
+	if (region_holds(&walk->region, pc))
+		return true;
+
+	struct region left = walk->region;
+
+	walk->region = walk->earlier_region;
+	walk->earlier_region = left;
+	return region_holds(&walk->region, pc) ||
+	       (find_region(&walk->layout, pc, &walk->region) && region_holds(&walk->region, pc));
+}
+
+/* A place in a table, so all processes that run a file share its cached rules. */
+static __always_inline __u64 cache_tag(const struct region *region, __u64 pc)
+{
+	return ((__u64)region->table.serial << 32) + region->table_offset + pc - region->start;
+}
+
+static __always_inline struct cached_rule *cache_set(struct walk *walk, struct rule_cache *cache,
+						     __u64 tag)
+{
+	__u64 set = opaque(tag * MIXING_CONSTANT) >> (64 - RULE_CACHE_BITS);
+
+	walk->recent_sets[set % RECENT_SETS] = set;
+	return cache->sets[set];
+}
+
+/*
+ * A frame's rule leads to the next frame, so the walk waits for each cache miss in turn. Most of
+ * the rules were used a moment ago, and loading those beforehand lets the misses overlap.
+ */
+static __always_inline void fetch_recent_sets(const struct walk *walk, struct rule_cache *cache)
+{
+#pragma unroll 4
+	for (int i = 0; i < RECENT_SETS; i++)
+		*(volatile __u64 *)cache->sets[walk->recent_sets[i] % (1 << RULE_CACHE_BITS)];
 }
 
 static __always_inline struct rule rule_at(struct walk *walk, struct rule_cache *cache, __u64 pc)
 {
-	__u64 tag = pc ^ walk->salt;
-	struct cached_rule *set = cache_set(cache, tag);
-	struct region *region = &walk->region;
+	if (!enter_region(walk, pc))
+		return rule_of_kind(RULE_PENDING);
+	if (!walk->region.table.blocks)
+		return rule_of_kind(walk->region.table.rules);
+
+	__u64 tag = cache_tag(&walk->region, pc);
+	struct cached_rule *set = cache_set(walk, cache, tag);
 
 	if (set[0].tag == tag)
 		return set[0].rule;
 	if (set[1].tag == tag)
 		return set[1].rule;
-	if ((pc < region->start || pc >= region->end) &&
-	    (!find_region(&walk->layout, pc, region) || pc < region->start))
-		return rule_of_kind(RULE_PENDING);
 
-	struct rule rule = { .bits = find_rule(region, pc) };
+	struct rule rule = { .bits = find_rule(&walk->region, pc) };
 
 	if (rule.kind != RULE_PENDING) {
 		set[1] = set[0];
@@ -236,9 +276,9 @@ __noinline int walk_easy_frames(struct walk *walk, struct rule_cache *cache)
 	int done = 0;
 
 #pragma nounroll
-	for (; done < FAST_STEPS; done++) {
-		__u64 tag = frame.pc ^ walk->salt;
-		struct cached_rule *entry = cache_set(cache, tag);
+	for (; done < FAST_STEPS && region_holds(&walk->region, frame.pc); done++) {
+		__u64 tag = cache_tag(&walk->region, frame.pc);
+		struct cached_rule *entry = cache_set(walk, cache, tag);
 
 		if (entry->tag != tag && (++entry)->tag != tag)
 			break;
@@ -271,7 +311,8 @@ static long walk_some_frames(__u64 index, struct walk_context *context)
 	walk->record.status = walk_one_frame(walk, context->cache);
 	if (walk->record.status != WALK_GOES_ON)
 		return 1;
-	walk_easy_frames(walk, context->cache);
+	if (walk->region.table.blocks)
+		walk_easy_frames(walk, context->cache);
 	return 0;
 }
 
@@ -282,8 +323,10 @@ static __always_inline void walk_native_stack(struct walk *walk)
 
 	if (!context.cache)
 		return;
-	walk->salt = walk->layout.epoch * MIXING_CONSTANT;
-	walk->region.end = 0;
+	fetch_recent_sets(walk, context.cache);
+	if (walk->regions_serial != walk->layout.serial)
+		walk->region.size = walk->earlier_region.size = 0;
+	walk->regions_serial = walk->layout.serial;
 	walk->depth_left = settings.max_depth;
 	bpf_loop(settings.max_depth + 1, walk_some_frames, &context, 0);
 }

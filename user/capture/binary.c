@@ -17,6 +17,16 @@ enum {
 	LARGEST_COPIED_FILE = 256 << 10
 };
 
+static bool is_fresh(const struct stat *status)
+{
+	return clock_ns(CLOCK_REALTIME) < timespec_ns(status->st_ctim) + FRESH_FILE_NS;
+}
+
+bool binary_is_fresh(const struct binary *binary)
+{
+	return is_fresh(&binary->status);
+}
+
 bool binary_is_intact(const struct binary *binary)
 {
 	return binary->is_copy || binary_is_current(binary);
@@ -149,8 +159,7 @@ struct binary *binaries_add_file(struct binaries *binaries, int fd, const char *
 		image_unref(image);
 		return binary;
 	}
-	bool is_copy = status.st_size <= LARGEST_COPIED_FILE &&
-		       clock_ns(CLOCK_REALTIME) < timespec_ns(status.st_ctim) + FRESH_FILE_NS;
+	bool is_copy = status.st_size <= LARGEST_COPIED_FILE && is_fresh(&status);
 
 	binary = add(binaries, key, path, is_copy ? copy_of(image) : image);
 	binary->is_copy = is_copy;

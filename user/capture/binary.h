@@ -37,6 +37,9 @@ bool binary_is_current(const struct binary *binary);
 /* Whether the image still holds what was run. */
 bool binary_is_intact(const struct binary *binary);
 
+/* Whether it was written in the last few minutes. */
+bool binary_is_fresh(const struct binary *binary);
+
 struct binaries {
 	struct arena *arena;
 	struct intmap by_key;

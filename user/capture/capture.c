@@ -128,6 +128,7 @@ static void assemble(struct capture *capture)
 		.opener = &capture->opener,
 		.cgroups = &capture->cgroups,
 		.max_depth = capture->options.max_depth,
+		.familiar.published = sampler->familiar_runs,
 		.runtimes.splice.shows_interpreter = capture->options.interpreter_frames,
 	};
 }

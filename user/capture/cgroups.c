@@ -96,7 +96,7 @@ static char *path_by_task(uint32_t tid)
 	return unified ? xstrdup(unified) : NULL;
 }
 
-char *cgroups_path(struct cgroups *cgroups, uint64_t id, uint32_t tid)
+char *cgroups_path(struct cgroups *cgroups, uint64_t id, uint32_t tid, uint32_t parent)
 {
 	char *path = intmap_get_pointer(&cgroups->paths, id);
 
@@ -112,7 +112,7 @@ char *cgroups_path(struct cgroups *cgroups, uint64_t id, uint32_t tid)
 	if (path && (container || has_one_hierarchy))
 		return xstrdup(path);
 
-	AUTO_FREE char *current = path_by_task(tid);
+	AUTO_FREE char *current = path_by_task(tid) ?: parent ? path_by_task(parent) : NULL;
 
 	container = current ? container_of_cgroup(current) : NULL;
 	return path && !container ? xstrdup(path) : take_pointer(current);

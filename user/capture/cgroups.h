@@ -14,7 +14,7 @@ void cgroups_init(struct cgroups *cgroups);
 void cgroups_deinit(struct cgroups *cgroups);
 
 /* The path of a thread's cgroup, to be freed; NULL if it cannot be had any more. */
-char *cgroups_path(struct cgroups *cgroups, uint64_t id, uint32_t tid);
+char *cgroups_path(struct cgroups *cgroups, uint64_t id, uint32_t tid, uint32_t parent);
 
 /* The id that Docker, containerd, CRI-O or Podman put in a path, to be freed; else NULL. */
 char *container_of_cgroup(const char *path);

@@ -118,6 +118,7 @@ void processes_discover(struct processes *processes, struct tracked_process *pro
 		absorb_copies_of_program(process, &current, &stat);
 		adopt_mappings(processes, process, &current, &future, now_ns);
 		process->identity = found;
+		process->was_read_from_proc = true;
 		process->complete_since_ns = MAX(now_ns, processes->blind_until_ns + 1);
 	}
 	mappings_clear(&current);

@@ -10,7 +10,8 @@ static bool describe_region(const struct mapping *mapping, enum rule_kind for_ge
 {
 	const struct mapped_file *file = mapping->file;
 
-	*region = (struct region){ mapping->start, mapping->end, .table.rules = for_generated };
+	*region = (struct region){ mapping->start, MIN(mapping->end - mapping->start, UINT32_MAX),
+				   .table.rules = for_generated };
 	if (file->state != FILE_OPENED || !mapped_file_is_settled(file))
 		return file->state == FILE_GENERATED;
 
@@ -23,14 +24,15 @@ static bool describe_region(const struct mapping *mapping, enum rule_kind for_ge
 	uint64_t start = MAX(mapping->start - file->bias, table->start);
 	uint64_t end = MIN(mapping->end - file->bias, table->end);
 
-	*region = (struct region){ start + file->bias, end + file->bias, start - table->start,
+	*region = (struct region){ start + file->bias, end - start, start - table->start,
 				   table->address };
 	return start < end;
 }
 
 static bool continues(const struct region *first, const struct region *second)
 {
-	return first->end == second->start && !first->table.blocks && !second->table.blocks &&
+	return first->start + first->size == second->start &&
+ first->size <= UINT32_MAX - second->size && !first->table.blocks && !second->table.blocks &&
 	       first->table.rules == second->table.rules;
 }
 
@@ -47,7 +49,7 @@ static struct extent build(const struct tracked_process *process, struct arena *
 		if (!describe_region(mapping, for_generated, &cell.region))
 			continue;
 		if (cells.count && continues(&vec_last(&cells)->region, &cell.region))
-			vec_last(&cells)->region.end = cell.region.end;
+			vec_last(&cells)->region.size += cell.region.size;
 		else
 			vec_push(&cells, cell);
 	}
@@ -75,6 +77,7 @@ void layout_publish(struct tracked_process *process, struct arena *arena, struct
 		.regions = process->layout.address,
 		.region_count = process->layout.cells,
 		.epoch = process->epoch,
+		.serial = process->layout.serial,
 		.has_runtime_settings = process->has_runtime_settings,
 	};
 

@@ -64,7 +64,7 @@ void processes_forget_program(struct processes *processes, struct tracked_proces
 	free(take_pointer(process->executable));
 	process->complete_since_ns = 0;
 	process->identity = 0;
-	process->has_own_root = false;
+	process->was_read_from_proc = process->has_own_root = false;
 	process->cgroup_id = 0;
 }
 

@@ -130,6 +130,8 @@ static int take_over(struct sampler *sampler, const struct sampler_bpf *skeleton
 			&kernel_time, sizeof(kernel_time)))
 		return fail_errno("cannot set up the BPF programs");
 
+	sampler->familiar_runs = &((struct sampler_bpf__bss *)sampler->globals)->familiar_runs;
+
 	/* The two clocks are one and the same outside a time namespace. */
 	int64_t offset = (int64_t)(kernel_time - monotonic_ns());
 

@@ -26,6 +26,7 @@ struct sampler {
 	int doorbell_map;
 	int arena_map;
 	struct layout_slot *layout_slots;
+	volatile struct familiar_runs *familiar_runs;
 	const volatile uint64_t *losses; /* For each CPU. */
 
 	void *globals;

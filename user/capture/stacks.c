@@ -24,6 +24,7 @@ struct sample_in_hand {
 void stacks_deinit(struct stacks *stacks)
 {
 	runtimes_deinit(&stacks->runtimes);
+	familiar_deinit(&stacks->familiar);
 	vec_free(&stacks->addresses);
 	vec_free(&stacks->copy.pieces);
 	vec_free(&stacks->frames);
@@ -341,5 +342,9 @@ bool stacks_complete(struct stacks *stacks, const struct event *event, struct ra
 		walk_waiting_runtime(&hand, event->waiting, status);
 	if (hand.runtime || stacks->runtimes.walked)
 		splice_runtime(&hand, sample);
+	if (hand.record->status == WALK_NEEDS_TABLE && hand.handover && !event->waiting)
+		familiar_learn(&stacks->familiar, stacks->opener, hand.process,
+			       hand.handover->likeness,
+			       status != WALK_NO_FILE && !hand.runtime && !hand.has_generated_code);
 	return true;
 }

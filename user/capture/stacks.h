@@ -1,6 +1,7 @@
 /* From a sample's records to its whole stack, each frame placed in its file. */
 #pragma once
 
+#include "user/capture/familiar.h"
 #include "user/capture/origins.h"
 #include "user/capture/runtimes.h"
 #include "user/unwind/finish.h"
@@ -10,6 +11,7 @@ struct stacks {
 	struct cgroups *cgroups;
 	size_t max_depth;
 	struct runtimes runtimes;
+	struct familiar familiar;
 
 	/* Kept between samples for their memory. */
 	address_vec addresses;

@@ -25,6 +25,7 @@ struct released {
 struct arena {
 	int map_fd;
 	size_t total_cells;
+	uint64_t allocations;
 	struct {
 		union cell *cells;
 		uint32_t count;
@@ -122,7 +123,7 @@ static bool add_shard(struct arena *arena, size_t needed)
 	arena->shards[index].cells = memory;
 	arena->shards[index].count = cells;
 	arena->total_cells += cells;
-	add_spare(arena, (struct extent){ index << ARENA_CELL_BITS, cells });
+	add_spare(arena, (struct extent){ index << ARENA_CELL_BITS, .cells = cells });
 	return true;
 }
 
@@ -130,10 +131,10 @@ struct extent arena_allocate(struct arena *arena, size_t cells)
 {
 	do {
 		vec_for_each(spare, &arena->spare) {
-			struct extent taken = { spare->address, cells };
-
 			if (spare->cells < cells)
 				continue;
+
+ struct extent taken = { spare->address, cells, ++arena->allocations };
 			spare->address += cells;
 			spare->cells -= cells;
 			if (!spare->cells)

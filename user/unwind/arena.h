@@ -14,6 +14,7 @@
 struct extent {
 	uint32_t address;
 	uint32_t cells;
+	uint64_t serial; /* Of the allocation. */
 };
 
 /* `map_fd` is the array of shards, or -1 for tables that the kernel will never read. */

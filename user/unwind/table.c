@@ -11,6 +11,8 @@
 #define OWN_MACHINE EM_AARCH64
 #endif
 
+static _Atomic uint32_t tables_stored;
+
 struct shard {
 	const struct unwind_table *table;
 };
@@ -47,6 +49,7 @@ int unwind_table_store(struct unwind_table *table, struct rows *rows, struct are
 	if (!table->extent.cells)
 		return fail("the kernel has no memory for its unwind table");
 	table->cells = arena_cell(arena, table->extent.address);
+	table->address.serial = ++tables_stored;
 
 	uint32_t address = table->extent.address;
 
