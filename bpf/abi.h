@@ -44,10 +44,10 @@ enum rule_kind {
 	RULE_ROOT,	   /* There is no caller. */
 	RULE_PLANTED_ROOT, /* The same, for a return address that no call pushed. */
 	RULE_GENERAL,	   /* It takes other registers or an expression: user space works it out. */
-	RULE_CLONE,	   /* The same for the end of clone(), whose result tells the threads apart. */
-	RULE_RUNTIME,	   /* Code that keeps its frames on a stack of its runtime's own. */
-	RULE_NONE,	   /* Nothing describes this address. */
-	RULE_PENDING,	   /* User space has yet to supply this address's mapping or table. */
+	RULE_CLONE,   /* The same for the end of clone(), whose result tells the threads apart. */
+	RULE_RUNTIME, /* Code that keeps its frames on a stack of its runtime's own. */
+	RULE_NONE,    /* Nothing describes this address. */
+	RULE_PENDING, /* User space has yet to supply this address's mapping or table. */
 };
 
 struct rule {
@@ -168,7 +168,7 @@ struct layout_slot {
 	__u32 region_count;
 	__u32 epoch; /* Unique across processes; it changes whenever a rule may have changed. */
 	__u32 has_runtime_settings; /* Not checked: either value is safe. */
-	__u64 serial; /* Of this layout, among all that there have been. */
+	__u64 serial;		    /* Of this layout, among all that there have been. */
 };
 
 enum {
@@ -224,7 +224,8 @@ static inline __u64 layout_check(const struct layout_slot *slot, __u64 identity)
 {
 	__u64 place = (__u64)slot->regions << 32 | slot->region_count;
 
-	return identity ^ ((place * MIXING_CONSTANT + slot->serial) * MIXING_CONSTANT + slot->epoch);
+	return identity ^
+	       ((place * MIXING_CONSTANT + slot->serial) * MIXING_CONSTANT + slot->epoch);
 }
 
 /* ---- Language runtimes ---- */

@@ -70,7 +70,8 @@ static __always_inline union kernel_rule rule_of_orc_row(struct orc_row row, __u
 		rule.fp_slot = row.fp_offset >> 3;
 	if (row.type != orc.first_row.type)
 		rule.kind = is_from_sp ? KERNEL_RULE_ENTRY : KERNEL_RULE_NONE;
-	else if (row.fp_register == ORC_FP || (row.fp_register && rule.fp_slot * 8 != row.fp_offset))
+	else if (row.fp_register == ORC_FP ||
+		 (row.fp_register && rule.fp_slot * 8 != row.fp_offset))
 		rule.kind = KERNEL_RULE_NONE;
 	else if (is_from_sp)
 		rule.kind = KERNEL_RULE_SP;
@@ -191,7 +192,8 @@ static __always_inline void check_orc_walk(void *interrupted, struct walk *walk)
 #pragma nounroll
 	for (__u32 i = 0; i < MAX_KERNEL_DEPTH && i < walk->count; i++)
 		differences |= plain[i] ^ walk->words[i];
-	__sync_fetch_and_add(differences ? &kernel_walk_check.different : &kernel_walk_check.same, 1);
+	__sync_fetch_and_add(differences ? &kernel_walk_check.different : &kernel_walk_check.same,
+			     1);
 }
 
 /* Puts the interrupted kernel code's frames in walk->words, and returns their size in bytes. */
@@ -208,9 +210,9 @@ static __always_inline long walk_kernel_stack(__u64 *interrupted, struct walk *w
 	return walk->count * 8;
 }
 
-#define FIND_SYMBOL(name, address)                                  \
-	({                                                          \
-		char name_[] = name;                                \
+#define FIND_SYMBOL(name, address)                                           \
+	({                                                                   \
+		char name_[] = name;                                         \
 		!bpf_kallsyms_lookup_name(name_, sizeof(name_), 0, address); \
 	})
 

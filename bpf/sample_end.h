@@ -21,8 +21,12 @@ static __always_inline void send_sample(struct walk *walk)
 	send_words(walk, RECORD_SAMPLE);
 	if (walk->lost)
 		count_loss();
+
+	__u64 used = ring ? bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) : 0;
+
 	/* The reader sleeps unless it has a table to supply or the ring is filling. */
-	if (walk->is_urgent ||
-	    (ring && bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) > settings.ring_size / 4))
-		wake_reader();
+	if (walk->is_urgent || used > settings.ring_size / 4)
+		ring_bell(&doorbell);
+	if (used > settings.ring_size / 8 * 3)
+		ring_bell(&alarm);
 }

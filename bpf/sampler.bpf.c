@@ -57,7 +57,7 @@ int notice_reuse(__u64 *arguments)
 		slot->check = 0;
 	if (ring)
 		bpf_ringbuf_output(ring, &record, sizeof(record), BPF_RB_NO_WAKEUP);
-	wake_reader();
+	ring_bell(&doorbell);
 	return 0;
 }
 

@@ -2,10 +2,8 @@
 
 import os
 import re
-import resource
 import signal
 import subprocess
-import time
 from pathlib import Path
 
 import pytest
@@ -117,30 +115,6 @@ def test_kill_9_leaves_a_readable_file_and_no_bpf_program(profiler, cli, program
     for number in programs:
         command = ["bpftool", "prog", "show", "id", number]
         wait_until(lambda c=command: subprocess.run(c, capture_output=True, check=False).returncode)
-
-
-def test_a_small_descriptor_limit(profiler, program, tmp_path):
-    script = f"for i in $(seq 300); do cp {program('spin')} x$i; ./x$i 0.004; done"
-    recording = profiler.record(
-        *["--", "sh", "-c", script],
-        cwd=tmp_path,
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (256, 256)),
-    )
-    samples = [s for s in recording.samples if s["process"][0] == "x" and not s.in_kernel]
-    assert_nearly_all(samples, lambda s: s.is_whole, 0.99, 500)
-    assert_nearly_all(samples, lambda s: s.has_chain(*SPIN_CHAIN), 0.8)
-
-
-def test_a_pause_of_two_seconds_loses_nothing(profiler, program):
-    with (
-        running(program("shapes"), "branching", 600, 40) as target,
-        profiler.attached("-p", target.pid) as recording,
-    ):
-        recording.process.send_signal(signal.SIGSTOP)
-        time.sleep(2)
-        recording.process.send_signal(signal.SIGCONT)
-    assert recording.lost == 0
-    assert_nearly_all(recording.samples, lambda s: s.is_whole and "branching" in s.names, 0.95)
 
 
 def test_a_command_outlives_a_timed_recording(profiler, tmp_path):

@@ -1,7 +1,6 @@
 """Processes that start, change and end while they are being recorded."""
 
 import os
-import re
 import shutil
 import signal
 import subprocess
@@ -144,6 +143,22 @@ def test_a_loop_of_ls(profiler):
     assert_nearly_all([s for s in samples if not s.in_kernel], is_whole_and_placed, 0.99, 200)
 
 
+def test_a_familiar_program_with_a_library_that_is_deleted_at_once(profiler, tmp_path):
+    build(tmp_path, "plugin.c", "-shared", "-fPIC", "-DRUNS_ON_LOAD", name="model.so")
+    script = """for i in $(seq 300); do /bin/true; done
+        for i in $(seq 20); do cp model.so x.so; LD_PRELOAD=./x.so /bin/true; rm x.so; done"""
+    samples = profiler.record("--", "sh", "-c", script, cwd=tmp_path).of("true")
+    assert_whole(samples, 0.97)
+    assert sum("plugin_work" in s.names for s in samples) > 0.8 * 20 * 30
+
+
+def test_deep_stacks_that_come_while_a_large_table_is_built(profiler, tmp_path):
+    require("clang++")
+    (tmp_path / "big.cc").write_text('#include <regex>\nstd::regex r("a");')
+    samples = profiler.record("--", "clang++", "-O2", "-c", "big.cc", cwd=tmp_path).samples
+    assert_whole(samples, 0.995, 500)
+
+
 def test_a_parallel_build(profiler, tmp_path):
     require("make")
     for source in PROGRAMS.glob("*.[ch]"):
@@ -159,10 +174,7 @@ def test_processes_caught_in_clone_and_exec(profiler, tmp_path):
     require("make")
     (tmp_path / "Makefile").write_text("all: $(shell seq -f t%g 500)\nt%:\n\t@/bin/true\n")
     recording = profiler.record("-F", 4000, "--", "make", cwd=tmp_path)
-    # Nearly every sample here carries a copy of its stack, and a busy machine runs out of ring.
-    cuts = re.findall(r"(\d+) cut .*: (?!the rest of the stack)", recording.stderr)
-    assert sum(map(int, cuts)) <= 0.003 * len(recording.samples), recording.stderr
-    assert_whole(recording.samples, 0.7, 500)
+    assert_whole(recording.samples, 0.99, 500)
 
 
 def test_a_deleted_program_first_seen_in_a_child_that_is_gone(profiler, tmp_path):

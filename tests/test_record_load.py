@@ -1,19 +1,38 @@
 """Under load, samples kept plus samples reported lost match CPU time, and no name is wrong."""
 
+import contextlib
+import functools
+import os
+import resource
 import signal
 import subprocess
+import time
 
 import pytest
 
-from support.recording import assert_nearly_all, cpu_seconds, let_run, running
-
-# Timers and the scheduler's accounts part ways when a virtual CPU is held up or is switched
-# between tasks often. scripts/bench checks the 2% that holds on a quiet machine.
-TOLERANCE = 0.1
+from support.recording import SPIN_CHAIN, assert_nearly_all, cpu_seconds, let_run, running
 
 
-def assert_accounted(recording, seconds, rate):
-    assert len(recording.samples) + recording.lost == pytest.approx(seconds * rate, rel=TOLERANCE)
+class Miscounted(AssertionError):
+    pass
+
+
+def assert_accounted(count, seconds, rate):
+    if count != pytest.approx(seconds * rate, rel=0.02):
+        raise Miscounted(f"{count} samples for {seconds} s at {rate} Hz")
+
+
+def despite_stalls(test):
+    """A virtual CPU that is held up misses ticks. A fault in the counting fails every try."""
+
+    @functools.wraps(test)
+    def tried(*arguments, **fixtures):
+        for _ in range(3):
+            with contextlib.suppress(Miscounted):
+                return test(*arguments, **fixtures)
+        return test(*arguments, **fixtures)
+
+    return tried
 
 
 def seconds_of_times(recording):
@@ -30,40 +49,82 @@ def is_branching(depth):
     return check
 
 
-def record_for(profiler, program, depth, seconds, rate, meanwhile=lambda recording, pid: None):
-    """The target is stopped at both ends, so that its CPU time is all inside the recording."""
-    with running(program("shapes"), "branching", 600, depth) as target:
-        let_run(target.pid, 0.02)
-        target.send_signal(signal.SIGSTOP)
-        with profiler.attached("-p", target.pid, "-F", rate, "--no-kernel") as recording:
-            before = cpu_seconds(target.pid)
-            target.send_signal(signal.SIGCONT)
-            meanwhile(recording, target.pid)
-            let_run(target.pid, seconds)
-            target.send_signal(signal.SIGSTOP)
-        assert_accounted(recording, cpu_seconds(target.pid) - before, rate)
-    assert_nearly_all(recording.samples, is_branching(depth))
+def record_for(profiler, program, depth, seconds, rate, meanwhile=None, cpus=(None,), profilers=1):
+    """The targets are stopped at both ends, so that their CPU time is all inside the recording."""
+    with contextlib.ExitStack() as targets:
+        pids = []
+        for cpu in cpus:
+            pinning = [] if cpu is None else ["taskset", "-c", cpu]
+            command = [*pinning, program("shapes"), "branching", 600, depth]
+            pids.append(targets.enter_context(running(*command)).pid)
+            let_run(pids[-1], 0.02)
+            os.kill(pids[-1], signal.SIGSTOP)
+        arguments = ["-p", ",".join(map(str, pids)), "-F", rate, "--no-kernel"]
+        with contextlib.ExitStack() as attached:
+            recordings = [
+                attached.enter_context(profiler.attached(*arguments)) for _ in range(profilers)
+            ]
+            before = sum(map(cpu_seconds, pids))
+            for pid in pids:
+                os.kill(pid, signal.SIGCONT)
+            if meanwhile:
+                meanwhile(recordings[0], pids[0])
+            let_run(pids[0], seconds)
+            for pid in pids:
+                os.kill(pid, signal.SIGSTOP)
+        used = sum(map(cpu_seconds, pids)) - before
+    for recording in recordings:
+        assert_nearly_all(recording.samples, is_branching(depth))
+        assert_accounted(recording.taken, used, rate)
+    return recordings[0]
+
+
+def record_script(profiler, script, rate, **options):
+    recording = profiler.record("-F", rate, "--", "bash", "-c", f"{script}; times", **options)
+    assert_accounted(recording.taken, seconds_of_times(recording), rate)
     return recording
 
 
+@despite_stalls
 def test_ten_kilohertz_loses_nothing(profiler, program):
     assert record_for(profiler, program, 20, 0.7, 10000).lost == 0
 
 
-def test_ten_kilohertz_with_a_thousand_frames(profiler, program):
-    assert record_for(profiler, program, 1000, 0.1, 10000).samples
+@despite_stalls
+def test_ten_kilohertz_on_every_cpu_with_a_thousand_frames(profiler, program):
+    cpus = os.sched_getaffinity(0)
+    recording = record_for(profiler, program, 1000, 0.2 / len(cpus), 10000, cpus=cpus)
+    assert {sample["cpu"] for sample in recording.samples} == cpus
 
 
-def test_a_stopped_profiler_counts_what_it_loses(profiler, program):
+@despite_stalls
+def test_two_profilers_on_one_target(profiler, program):
+    assert record_for(profiler, program, 20, 0.7, 997, profilers=2).lost == 0
+
+
+def stop_profiler(while_waiting):
     def pause(recording, pid):
         recording.process.send_signal(signal.SIGSTOP)
-        let_run(pid, 2.5)
+        while_waiting(pid)
         recording.process.send_signal(signal.SIGCONT)
 
+    return pause
+
+
+@despite_stalls
+def test_a_pause_of_two_seconds_loses_nothing(profiler, program):
+    pause = stop_profiler(lambda pid: time.sleep(2))
+    assert record_for(profiler, program, 100, 1, 99, pause).lost == 0
+
+
+@despite_stalls
+def test_a_stopped_profiler_counts_what_it_loses(profiler, program):
+    pause = stop_profiler(lambda pid: let_run(pid, 2.5))
     recording = record_for(profiler, program, 1000, 0.1, 347, pause)
     assert recording.lost > 0 and "fell behind or was stopped" in recording.stderr
 
 
+@despite_stalls
 def test_a_reader_that_stalls(profiler, program, cli, tmp_path):
     path = tmp_path / "x.eventlog"
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
@@ -80,8 +141,8 @@ def test_a_reader_that_stalls(profiler, program, cli, tmp_path):
         seconds = cpu_seconds(target.pid) - before
     kept = len(profiler.read(path))
     lost = int(summary.split(" lost\n")[0].split()[-1])
-    assert lost and kept + lost == pytest.approx(seconds * 2000, rel=TOLERANCE)
-    assert f"{lost} lost" in cli.output("report", path)
+    assert lost and f"{lost} lost" in cli.output("report", path)
+    assert_accounted(kept + lost, seconds, 2000)
 
 
 @pytest.mark.parametrize(
@@ -92,28 +153,31 @@ def test_a_reader_that_stalls(profiler, program, cli, tmp_path):
         ("mappings", 10000, 1, "child_work"),
     ],
 )
+@despite_stalls
 def test_crowds(profiler, program, story, count, seconds, function):
-    script = f'{program("lives")} {story} {count} {seconds} </dev/null; times'
-    recording = profiler.record("--", "sh", "-c", script)
-    assert_accounted(recording, seconds_of_times(recording), 999)
-    in_user = [s for s in recording.of("lives") if not s.in_kernel]
+    script = f'{program("lives")} {story} {count} {seconds} </dev/null'
+    in_user = [s for s in record_script(profiler, script, 999).of("lives") if not s.in_kernel]
     assert_nearly_all(in_user, lambda s: s.is_whole, 0.99, 500)
     assert_nearly_all(in_user, lambda s: function in s.names, 0.85)
 
 
+@despite_stalls
 def test_a_fork_storm(profiler):
     loop = "(for ((i = 0; i < 1500; i++)); do (:); done) &"
-    recording = profiler.record("-F", 2000, "--", "bash", "-c", f"{loop * 4} wait; times")
-    assert_accounted(recording, seconds_of_times(recording), 2000)
+    recording = record_script(profiler, f"{loop * 4} wait", 2000)
     assert_nearly_all(recording.samples, lambda s: s.is_whole and s["process"] == "bash", 0.99)
 
 
-def test_two_profilers_on_one_target(profiler, program):
-    with (
-        running(program("shapes"), "branching", 600, 20) as target,
-        profiler.attached("-p", target.pid, "-F", 997) as first,
-    ):
-        let_run(target.pid, 0.02)
-        second = profiler.watch(target.pid)
-    assert_nearly_all(first.samples[20:], is_branching(20), at_least=200)
-    assert_nearly_all(second.samples, is_branching(20), at_least=200)
+@despite_stalls
+def test_a_small_descriptor_limit(profiler, program, tmp_path):
+    script = f"rm -f x*; for i in $(seq 300); do cp {program('spin')} x$i; ./x$i 0.004; done"
+    recording = record_script(
+        profiler,
+        script,
+        2000,
+        cwd=tmp_path,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (256, 256)),
+    )
+    samples = [s for s in recording.samples if s["process"][0] == "x" and not s.in_kernel]
+    assert_nearly_all(samples, lambda s: s.is_whole, 0.99, 500)
+    assert_nearly_all(samples, lambda s: s.has_chain(*SPIN_CHAIN), 0.8)

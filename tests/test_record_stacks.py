@@ -1,5 +1,6 @@
 """Whole stacks, whatever their shape and however the program was built."""
 
+import os
 import platform
 import re
 import subprocess
@@ -14,6 +15,7 @@ from support.recording import (
     assert_nearly_all,
     assert_whole,
     build,
+    kernel_walk_counts,
     let_run,
     running,
 )
@@ -190,6 +192,16 @@ def test_openssl(profiler, algorithm):
     with running(*command, stderr=subprocess.DEVNULL) as target:
         let_run(target.pid, 0.05)
         assert_whole(profiler.watch(target.pid).samples, 0.99)
+
+
+def test_kernel_stacks_are_those_of_the_kernels_own_unwinder(profiler):
+    script = "for i in $(seq 300); do ls -lR /usr/share/doc/a* | gzip >/dev/null; done"
+    environment = {**os.environ, "STACKPROF_CHECK_KERNEL_WALK": "1"}
+    recording = profiler.record("-F", 5000, "--", "sh", "-c", script, env=environment)
+    same, different, left = kernel_walk_counts(recording.stderr)
+    assert different == 0
+    has_orc = " __start_orc_unwind_ip\n" in Path("/proc/kallsyms").read_text()
+    assert same > max(500, left) if has_orc else same == 0
 
 
 def test_an_unnamed_function_stays_one_box(profiler, tmp_path):

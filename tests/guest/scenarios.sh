@@ -35,7 +35,10 @@ run_for() {
 	shift
 	"$@" &
 	sleep "$seconds"
-	kill $!
+	kill -STOP $!
+	sleep 0.2
+	cut -d " " -f 1 /proc/$!/schedstat >/tmp/used-ns
+	kill -KILL $!
 	wait $! 2>/dev/null
 }
 
@@ -54,7 +57,7 @@ set_second_cpu() {
 
 busy sort &
 started_earlier=$!
-start_recording host
+STACKPROF_CHECK_KERNEL_WALK=1 start_recording host
 for work in clock read signal; do
 	run_for 3 busy "$work"
 done
@@ -80,6 +83,7 @@ start_recording clock
 run_for 2 busy before-the-change
 date -s "@$(($(date +%s) - 3600))" >/dev/null
 run_for 4 busy after-the-change
+cp /tmp/used-ns /out
 stop_recording
 
 stackprof-bpf --off-cpu -o /out/off-cpu.jsonl -- sleep 1 2>/out/off-cpu.log

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from support.recording import kernel_walk_counts
+
 HERE = Path(__file__).resolve().parent
 MACHINES = {
     "amd64-6.1": "-O2 -g",
@@ -86,6 +88,11 @@ def test_hidden_kernel_addresses(results, comm):
     assert not re.search("ffff[0-9a-f]{12}", json.dumps(samples))
 
 
+def test_kernel_stacks_are_those_of_the_kernels_own_unwinder(results):
+    same, different, _ = kernel_walk_counts(log_of(results, "host"))
+    assert different == 0 and (same > 100 or "arm64" in results.name)
+
+
 def test_doctor_finds_the_machine_fit(results):
     assert "BTF" in log_of(results, "doctor")
 
@@ -96,6 +103,18 @@ def test_the_wall_clock_is_set_back(results):
     times = [sample["time_ns"] for sample in before + after]
     assert times == sorted(times)
     assert_share(after, WHOLE + "(;.*)?", 0.9)
+
+
+def test_setting_the_clock_back_costs_no_samples(results, request, tmp_path):
+    def is_accounted(folder):
+        expected = int((folder / "used-ns").read_text()) * 99e-9
+        count = len(samples_of(folder, "clock", "after-the-chang"))
+        return count == pytest.approx(expected, rel=0.02)
+
+    # An emulated CPU that is held up misses ticks.
+    machine = request.node.callspec.params["results"]
+    again = (run_guest(machine, "scenarios.sh", tmp_path) for _ in range(2))
+    assert is_accounted(results) or any(map(is_accounted, again))
 
 
 def test_off_cpu(results):

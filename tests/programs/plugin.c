@@ -20,3 +20,10 @@ FRAME void plugin_entry(double seconds)
 {
 	WORK(seconds);
 }
+
+#ifdef RUNS_ON_LOAD
+__attribute__((constructor)) static void on_load(void)
+{
+	plugin_entry(0.03);
+}
+#endif

@@ -71,6 +71,10 @@ class Recording:
     def lost(self):
         return int(re.search(r"(\d+) lost\n", self.stderr).group(1))
 
+    @property
+    def taken(self):
+        return len(self.samples) + self.lost
+
     def within(self, function):
         return [sample for sample in self.samples if function in sample.names]
 
@@ -87,6 +91,11 @@ def assert_nearly_all(samples, holds, share=1.0, at_least=20):
 
 def assert_whole(samples, share=1.0, at_least=20):
     assert_nearly_all(samples, lambda sample: sample.is_whole, share, at_least)
+
+
+def kernel_walk_counts(log):
+    """What STACKPROF_CHECK_KERNEL_WALK prints: the same, different, and left to the kernel."""
+    return [int(count) for count in re.findall(r"\d+", re.search("kernel stacks:.*", log)[0])]
 
 
 def cpu_seconds(pid):

@@ -154,7 +154,8 @@ struct capture *capture_start(const struct capture_options *options, struct outb
 	assemble(capture);
 	if (capture->opener.own_root && !choose_targets(capture)) {
 		capture->start_ns = sampler_now(sampler) + processes->clock_to_unix;
-		processes->inbox = inbox_create(sampler, NS_PER_SECOND / options->frequency);
+		processes->inbox = inbox_create(sampler, NS_PER_SECOND / options->frequency,
+						options->backlog_budget);
 	}
 	if (!processes->inbox || sampler_watch_waits(sampler)) {
 		capture_destroy(capture);

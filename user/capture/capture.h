@@ -17,7 +17,8 @@ struct capture_options {
 	bool kernel_frames;
 	bool interpreter_frames;
 	size_t table_budget;
-	size_t ring_budget; /* For all CPUs together. */
+	size_t backlog_budget; /* For samples that come while a table is being built. */
+	size_t ring_budget;    /* For all CPUs together. */
 };
 
 /* Sampling has started when this returns. */

@@ -13,7 +13,10 @@ struct cgroups {
 void cgroups_init(struct cgroups *cgroups);
 void cgroups_deinit(struct cgroups *cgroups);
 
-/* The path of a thread's cgroup, to be freed; NULL if it cannot be had any more. */
+/*
+ * The path of a thread's cgroup, to be freed; NULL if it cannot be had any more. If the thread has
+ * gone, its parent (or 0) stands for it in the version 1 hierarchies.
+ */
 char *cgroups_path(struct cgroups *cgroups, uint64_t id, uint32_t tid, uint32_t parent);
 
 /* The id that Docker, containerd, CRI-O or Podman put in a path, to be freed; else NULL. */

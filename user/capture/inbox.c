@@ -7,39 +7,18 @@
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
+#include <pthread.h>
 #include <sys/epoll.h>
-#include <sys/param.h>
+#include <sys/eventfd.h>
 
 #include "user/capture/cpu_clock.h"
 #include "user/capture/hotplug.h"
+#include "user/capture/mailbag.h"
 #include "user/capture/side_band.h"
 #include "user/unwind/inner_map.h"
 
 enum {
-	SIDE_BAND_SIZE = 256 << 10,
-	KEPT_BUFFER_SIZE = 256 << 10,
-};
-
-enum letter_source {
-	FROM_SAMPLER,
-	FROM_REUSE,
-	FROM_SIDE_BAND,
-	FROM_BLINDNESS,
-};
-
-/* An event that has been copied out of its ring. */
-struct letter {
-	uint64_t time_ns;
-	size_t offset;
-	uint32_t size;
-	uint32_t pid;
-	uint32_t cpu;
-	enum letter_source source;
-};
-
-struct mailbag {
-	VEC(struct letter) letters;
-	byte_vec bytes;
+	SIDE_BAND_SIZE = 256 << 10
 };
 
 struct cpu {
@@ -55,27 +34,30 @@ struct cpu {
 struct inbox {
 	struct sampler *sampler;
 	struct cpu_clock_options clock_options;
-	struct cpu *cpus;
-	struct ring_buffer *rings;
 	int epoll_fd;
 	int hotplug_fd;
 	uint64_t drained_ns;
 	struct mailbag bag;
-	size_t next; /* In the bag. */
-};
 
-static void post(struct mailbag *bag, struct letter letter, const void *bytes)
-{
-	letter.offset = bag->bytes.count;
-	put_bytes(&bag->bytes, bytes, letter.size);
-	vec_push(&bag->letters, letter);
-}
+	pthread_mutex_t lock; /* For these four. */
+	struct cpu *cpus;
+	struct ring_buffer *rings;
+	struct mailbag arrivals;
+	uint64_t letter_count;
+
+	pthread_t stand_in;
+	size_t stand_in_budget;
+	int alarm_fd;
+	int dismissal_fd; /* -1 if there is no stand-in. */
+};
 
 static void post_from(struct cpu *cpu, enum letter_source source, uint64_t time_ns, uint32_t pid,
 		      const void *bytes, size_t size)
 {
-	post(&cpu->inbox->bag, (struct letter){ time_ns, 0, size, pid, cpu->number, source },
-	     bytes);
+	mailbag_post(&cpu->inbox->arrivals,
+		     (struct letter){ time_ns, cpu->inbox->letter_count++, size, pid, cpu->number,
+				      .source = source },
+		     bytes);
 }
 
 static int receive_record(void *context, void *record, size_t size)
@@ -128,12 +110,40 @@ static void collect_side_band(struct cpu *cpu)
 		post_blindness(cpu, cpu->last_side_band_ns);
 }
 
+static void collect(struct inbox *inbox)
+{
+	ring_buffer__consume(inbox->rings);
+	for (uint32_t i = 0; i < inbox->sampler->cpu_count; i++) {
+		struct cpu *cpu = &inbox->cpus[i];
+
+		collect_side_band(cpu);
+		if (!cpu->unfinished.count && cpu->unfinished.capacity > STACK_PAGE_SIZE)
+			vec_free(&cpu->unfinished);
+	}
+}
+
+/* Empties the rings while the reader is held up, as by a large table or a slow file system. */
+static void *stand_in(void *argument)
+{
+	struct inbox *inbox = argument;
+	struct epoll_event ready = { .data.fd = -1 };
+
+	while (epoll_wait(inbox->alarm_fd, &ready, 1, -1) < 0 ||
+	       ready.data.fd != inbox->dismissal_fd) {
+		pthread_mutex_lock(&inbox->lock);
+		if (inbox->arrivals.bytes.count < inbox->stand_in_budget)
+			collect(inbox);
+		pthread_mutex_unlock(&inbox->lock);
+	}
+	return NULL;
+}
+
 /* Edge-triggered: a ring that merely holds data is no reason to wake. */
-static int watch(struct inbox *inbox, int fd)
+static int watch(int epoll_fd, int fd)
 {
 	struct epoll_event interest = { .events = EPOLLIN | EPOLLET, .data.fd = fd };
 
-	if (epoll_ctl(inbox->epoll_fd, EPOLL_CTL_ADD, fd, &interest))
+	if (epoll_ctl(epoll_fd, EPOLL_CTL_ADD, fd, &interest))
 		return fail_errno("cannot watch a ring");
 	return 0;
 }
@@ -154,7 +164,21 @@ static int add_doorbell(struct inbox *inbox)
 	inbox->rings = ring_buffer__new(inbox->sampler->doorbell_map, receive_record, NULL, NULL);
 	if (!inbox->rings)
 		return fail_errno("cannot map a ring buffer");
-	return watch(inbox, inbox->sampler->doorbell_map);
+	return watch(inbox->epoll_fd, inbox->sampler->doorbell_map);
+}
+
+static int start_stand_in(struct inbox *inbox)
+{
+	int alarm = inbox->sampler->alarm_map;
+
+	inbox->dismissal_fd = eventfd(0, EFD_CLOEXEC);
+	if (!ring_buffer__add(inbox->rings, alarm, receive_record, NULL) &&
+	    !watch(inbox->alarm_fd, alarm) && !watch(inbox->alarm_fd, inbox->dismissal_fd) &&
+	    !(errno = pthread_create(&inbox->stand_in, NULL, stand_in, inbox)))
+		return 0;
+	fail_errno("cannot start a thread to watch the rings");
+	close_at(&inbox->dismissal_fd);
+	return -1;
 }
 
 static int start_cpu(struct cpu *cpu)
@@ -166,10 +190,10 @@ static int start_cpu(struct cpu *cpu)
 		return -1;
 	if (cpu_clock_start(&cpu->clock))
 		return -1;
-	return watch(cpu->inbox, cpu->clock.fd);
+	return watch(cpu->inbox->epoll_fd, cpu->clock.fd);
 }
 
-struct inbox *inbox_create(struct sampler *sampler, uint64_t period_ns)
+struct inbox *inbox_create(struct sampler *sampler, uint64_t period_ns, size_t budget)
 {
 	struct inbox *inbox = xcalloc(1, sizeof(*inbox));
 	inbox->sampler = sampler;
@@ -177,8 +201,12 @@ struct inbox *inbox_create(struct sampler *sampler, uint64_t period_ns)
 		(struct cpu_clock_options){ period_ns, SIDE_BAND_SIZE, sampler->sample_program };
 	inbox->cpus = xcalloc(sampler->cpu_count, sizeof(*inbox->cpus));
 	inbox->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+	inbox->alarm_fd = epoll_create1(EPOLL_CLOEXEC);
+	inbox->dismissal_fd = -1;
+	inbox->stand_in_budget = budget;
+	pthread_mutex_init(&inbox->lock, NULL);
 	inbox->hotplug_fd = hotplug_open();
-	if (inbox->hotplug_fd < 0 || watch(inbox, inbox->hotplug_fd))
+	if (inbox->hotplug_fd < 0 || watch(inbox->epoll_fd, inbox->hotplug_fd))
 		tell_user("%s", error_message());
 	int result = add_doorbell(inbox);
 
@@ -187,22 +215,20 @@ struct inbox *inbox_create(struct sampler *sampler, uint64_t period_ns)
 		if (!result)
 			result = start_cpu(&inbox->cpus[i]);
 	}
-	if (!result)
+	if (!result && !start_stand_in(inbox))
 		return inbox;
 	inbox_destroy(inbox);
 	return NULL;
-}
-
-static void mailbag_free(struct mailbag *bag)
-{
-	vec_free(&bag->letters);
-	vec_free(&bag->bytes);
 }
 
 void inbox_destroy(struct inbox *inbox)
 {
 	if (!inbox)
 		return;
+	if (inbox->dismissal_fd >= 0 && !eventfd_write(inbox->dismissal_fd, 1))
+		pthread_join(inbox->stand_in, NULL);
+	close_at(&inbox->dismissal_fd);
+	close_at(&inbox->alarm_fd);
 	for (uint32_t i = 0; i < inbox->sampler->cpu_count; i++) {
 		cpu_clock_close(&inbox->cpus[i].clock);
 		close_at(&inbox->cpus[i].ring_fd);
@@ -212,6 +238,7 @@ void inbox_destroy(struct inbox *inbox)
 	close_at(&inbox->epoll_fd);
 	close_at(&inbox->hotplug_fd);
 	mailbag_free(&inbox->bag);
+	mailbag_free(&inbox->arrivals);
 	free(inbox->cpus);
 	free(inbox);
 }
@@ -256,80 +283,15 @@ static void acknowledge_wakeups(struct inbox *inbox)
 	} while (count == ARRAY_SIZE(ready));
 }
 
-static struct event open_letter(const struct mailbag *bag, const struct letter *letter)
-{
-	const void *bytes = bag->bytes.items + letter->offset;
-	struct event event = { .time_ns = letter->time_ns, .pid = letter->pid };
-	const struct reuse_record *reuse = bytes;
-
-	switch (letter->source) {
-	case FROM_SAMPLER:
-		event.type = EVENT_SAMPLE;
-		event.records = cursor_over(bytes, letter->size);
-		break;
-	case FROM_REUSE:
-		event.type = EVENT_UNMAP;
-		event.mapping = (struct mapping_report){ .start = reuse->start, .end = reuse->end };
-		break;
-	case FROM_SIDE_BAND:
-		side_band_parse(cursor_over(bytes, letter->size), &event);
-		break;
-	case FROM_BLINDNESS:
-		event.type = EVENT_BLIND;
-		event.until_ns = *(const uint64_t *)bytes;
-		break;
-	}
-	event.cpu = letter->cpu;
-	return event;
-}
-
-static int compare_letters(const void *left, const void *right)
-{
-	const struct letter *a = left;
-	const struct letter *b = right;
-
-	return a->time_ns != b->time_ns ? COMPARE(a->time_ns, b->time_ns)
-					: COMPARE(a->offset, b->offset);
-}
-
-static void keep_the_rest(struct inbox *inbox)
-{
-	struct mailbag *bag = &inbox->bag;
-	struct mailbag rest = { 0 };
-
-	if (inbox->next == bag->letters.count && bag->bytes.capacity <= KEPT_BUFFER_SIZE) {
-		bag->letters.count = bag->bytes.count = inbox->next = 0;
-		return;
-	}
-	for (size_t i = inbox->next; i < bag->letters.count; i++)
-		post(&rest, bag->letters.items[i], bag->bytes.items + bag->letters.items[i].offset);
-	mailbag_free(bag);
-	*bag = rest;
-	inbox->next = 0;
-}
-
 uint64_t inbox_drain(struct inbox *inbox, event_handler *handle, void *context)
 {
-	struct mailbag *bag = &inbox->bag;
-
+	pthread_mutex_lock(&inbox->lock);
 	acknowledge_wakeups(inbox);
 	inbox->drained_ns = sampler_now(inbox->sampler);
-	ring_buffer__consume(inbox->rings);
-	for (uint32_t i = 0; i < inbox->sampler->cpu_count; i++) {
-		struct cpu *cpu = &inbox->cpus[i];
-
-		collect_side_band(cpu);
-		if (!cpu->unfinished.count && cpu->unfinished.capacity > STACK_PAGE_SIZE)
-			vec_free(&cpu->unfinished);
-	}
-	vec_sort(&bag->letters, compare_letters);
-	while (inbox->next < bag->letters.count &&
-	       bag->letters.items[inbox->next].time_ns <= inbox->drained_ns) {
-		struct event event = open_letter(bag, &bag->letters.items[inbox->next++]);
-
-		handle(context, &event);
-	}
-	keep_the_rest(inbox);
+	collect(inbox);
+	mailbag_take_all(&inbox->bag, &inbox->arrivals);
+	pthread_mutex_unlock(&inbox->lock);
+	mailbag_deliver(&inbox->bag, inbox->drained_ns, handle, context);
 	return inbox->drained_ns;
 }
 
@@ -357,15 +319,12 @@ void inbox_look_ahead(struct inbox *inbox, uint32_t pid, event_handler *handle, 
 {
 	struct look_ahead look = { pid, handle, context };
 
-	for (size_t i = inbox->next; i < inbox->bag.letters.count; i++) {
-		const struct letter *letter = &inbox->bag.letters.items[i];
-
-		if (letter->pid == pid && letter->source == FROM_SIDE_BAND)
-			show_side_band(&look, cursor_over(inbox->bag.bytes.items + letter->offset,
-							  letter->size));
-	}
+	mailbag_peek(&inbox->bag, pid, handle, context);
+	pthread_mutex_lock(&inbox->lock);
+	mailbag_peek(&inbox->arrivals, pid, handle, context);
 	for (uint32_t i = 0; i < inbox->sampler->cpu_count; i++)
 		cpu_clock_read(&inbox->cpus[i].clock, false, show_side_band, &look);
+	pthread_mutex_unlock(&inbox->lock);
 }
 
 size_t inbox_memory(const struct inbox *inbox)

@@ -4,8 +4,8 @@
 #include "user/capture/event.h"
 #include "user/capture/sampler.h"
 
-/* Sampling starts on each CPU that is online. */
-struct inbox *inbox_create(struct sampler *sampler, uint64_t period_ns);
+/* Sampling starts on each CPU that is online. Between drains, `budget` bytes may pile up. */
+struct inbox *inbox_create(struct sampler *sampler, uint64_t period_ns, size_t budget);
 void inbox_destroy(struct inbox *inbox);
 void inbox_stop(struct inbox *inbox);
 

@@ -32,8 +32,8 @@ static bool describe_region(const struct mapping *mapping, enum rule_kind for_ge
 static bool continues(const struct region *first, const struct region *second)
 {
 	return first->start + first->size == second->start &&
- first->size <= UINT32_MAX - second->size && !first->table.blocks && !second->table.blocks &&
-	       first->table.rules == second->table.rules;
+	       first->size <= UINT32_MAX - second->size && !first->table.blocks &&
+	       !second->table.blocks && first->table.rules == second->table.rules;
 }
 
 static struct extent build(const struct tracked_process *process, struct arena *arena)

@@ -41,8 +41,10 @@ struct origin *origin_for_sample(const struct opener *opener, struct cgroups *cg
 		return origin;
 
 	if (process->cgroup_id != record->cgroup_id) {
-		const struct tracked_process *parent = processes_find(opener->processes, process->parent_pid);
-		char *path = cgroups_path(cgroups, record->cgroup_id, record->tid, parent && parent->is_target ? parent->pid : 0);
+		const struct tracked_process *parent =
+			processes_find(opener->processes, process->parent_pid);
+		char *path = cgroups_path(cgroups, record->cgroup_id, record->tid,
+					  parent && parent->is_target ? parent->pid : 0);
 
 		if (path) {
 			free(process->cgroup);

@@ -28,6 +28,7 @@ enum {
 	TABLES_SHARE = 3,
 	CATALOG_SHARE = 1,
 	OUTBOX_SHARE = 2,
+	BACKLOG_SHARE = 1,
 };
 
 struct session {
@@ -119,6 +120,7 @@ static int start_capture(struct session *session)
 		.off_cpu = recording->options.off_cpu,
 		.kernel_frames = !recording->options.no_kernel,
 		.ring_budget = share(recording, RINGS_SHARE),
+		.backlog_budget = share(recording, BACKLOG_SHARE),
 		.table_budget = share(recording, TABLES_SHARE),
 	};
 

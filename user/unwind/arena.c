@@ -134,7 +134,7 @@ struct extent arena_allocate(struct arena *arena, size_t cells)
 			if (spare->cells < cells)
 				continue;
 
- struct extent taken = { spare->address, cells, ++arena->allocations };
+			struct extent taken = { spare->address, cells, ++arena->allocations };
 			spare->address += cells;
 			spare->cells -= cells;
 			if (!spare->cells)
