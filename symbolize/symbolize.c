@@ -54,7 +54,7 @@ struct symbolizer *symbolizer_create(const struct symbolizer_options *options)
 
 	symbolizer->options = *options;
 	symbolizer->options.memory = options->memory ?: DEFAULT_MEMORY;
-	symbolizer->dwarf_cache = dwarf_cache_create(symbolizer->options.memory / 2);
+	symbolizer->dwarf_cache = dwarf_cache_create(symbolizer->options.memory / 4 * 3);
 	copy_debug_dirs(symbolizer, options->debug_dirs);
 	symbolizer->host = root_open("/");
 	symbolizer->debuginfod = debuginfod_create(&symbolizer->options);

@@ -6,7 +6,7 @@
 library_packages=(
 	libbpf-dev libelf-dev libdw-dev libiberty-dev libxxhash-dev
 	libzstd-dev zlib1g-dev liblzma-dev libdeflate-dev libncurses-dev libmd-dev libzydis-dev
-	libcurl4-openssl-dev
+	libcurl4-openssl-dev libisal-dev
 )
 
 build_packages=(make gcc libc6-dev clang 'bpftool|linux-tools-generic' "${library_packages[@]}")
