@@ -82,7 +82,6 @@ size_t symbolizer_index_memory(const struct symbolizer *symbolizer)
 
 void symbolizer_trim_indexes(struct symbolizer *symbolizer, size_t memory)
 {
-	dwarf_cache_begin_lookup(symbolizer->dwarf_cache);
 	dwarf_cache_trim(symbolizer->dwarf_cache, memory);
 }
 

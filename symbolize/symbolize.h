@@ -40,7 +40,7 @@ void symbolizer_destroy(struct symbolizer *symbolizer);
 
 /* The heap that the indexes of DWARF units hold, for all files together. */
 size_t symbolizer_index_memory(const struct symbolizer *symbolizer);
-/* Drops the least recently used of them until the rest fit. They are made again when needed. */
+/* Drops the least recently used until the rest fit, but not those of the last look-up. */
 void symbolizer_trim_indexes(struct symbolizer *symbolizer, size_t memory);
 
 /*

@@ -115,11 +115,3 @@ def test_a_file_that_shrinks_while_mapped(symbolizer, tmp_path, victim):
         _, notes = process.communicate()
     assert process.returncode == 0
     assert ("overwritten" if victim == "work" else "cut short") in notes
-
-
-def test_too_many_units(symbolizer, tmp_path):
-    program = build(tmp_path / "work", "-g")
-    (tmp_path / "units").write_bytes(struct.pack("<IHIBB", 8, 4, 0, 8, 0) * 300_000)
-    run("objcopy", f"--update-section=.debug_info={tmp_path}/units", program)
-    assert symbolizer.chains(program, addresses_of(program, "^leaf")) == {("leaf",)}
-    assert "more than 262144 units" in symbolizer.notes

@@ -159,5 +159,18 @@ def test_a_discarded_function_lends_its_lines_to_no_other(symbolizer, tmp_path):
     flags = ["-g", "-pie", "-ffunction-sections", "-Wl,--gc-sections,-z,noseparate-code"]
     program = build(tmp_path / "both", *flags, sources=["both.c"])
     stacks = symbolizer.stacks(program, addresses_of(program, "^leaf"))
+    alone = build(tmp_path / "alone", *flags)
     assert INLINED_CHAIN in chains(stacks)
-    assert {stack[0].file for stack in stacks} <= {str(WORK), ""}
+    assert stacks == symbolizer.stacks(alone, addresses_of(alone, "^leaf"))
+
+
+def test_an_inline_function_has_the_lines_of_the_copy_that_was_kept(symbolizer, tmp_path):
+    """The linker points the DWARF of the second copy at the first."""
+    for name in ("first", "second"):
+        (tmp_path / f"{name}.cc").write_text(
+            "[[gnu::noinline]] inline int twice(volatile int n) { return n + n; }\n"
+            f"int {'main' if name == 'first' else name}() {{ return twice(1); }}"
+        )
+    program = build(tmp_path / "both", "-g", compiler="g++", sources=["first.cc", "second.cc"])
+    stacks = symbolizer.stacks(program, addresses_of(program, "twice"))
+    assert {frame.file for stack in stacks for frame in stack} == {str(tmp_path / "first.cc")}

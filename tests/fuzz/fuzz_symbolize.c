@@ -6,7 +6,9 @@
 #include "tests/support/scratch_root.h"
 
 enum {
-	LOOKUPS = 96
+	LOOKUPS = 96,
+	/* So little that even the seeds' sections are read in pages, and their indexes dropped. */
+	SCANT_MEMORY = 3000,
 };
 
 static void look_up_across_the_code(struct symbol_file *file, const struct image *image)
@@ -38,13 +40,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		return 0;
 	scratch_write("program.dwp", O_TRUNC, rest.at, cursor_left(&rest));
 
-	struct symbolizer *symbolizer = symbolizer_create(&(struct symbolizer_options){ 0 });
-	struct symbol_file *file =
-		symbol_file_create(symbolizer, image, "/program", scratch_root());
+	for (size_t memory = 0; memory <= SCANT_MEMORY; memory += SCANT_MEMORY) {
+		struct symbolizer *symbolizer =
+			symbolizer_create(&(struct symbolizer_options){ .memory = memory });
+		struct symbol_file *file =
+			symbol_file_create(symbolizer, image, "/program", scratch_root());
 
-	look_up_across_the_code(file, image);
-	symbol_file_destroy(file);
-	symbolizer_destroy(symbolizer);
+		look_up_across_the_code(file, image);
+		symbol_file_destroy(file);
+		symbolizer_destroy(symbolizer);
+	}
 	image_unref(image);
 	return 0;
 }

@@ -273,18 +273,23 @@ static void give_up_addresses(struct binary_namer *namer, size_t wanted)
  */
 static void make_room(struct binary_namer *namer, const struct binary *in_use)
 {
-	size_t excess = memory_limit_excess(namer->limit);
+	/* While a unit is being indexed, it takes up to twice what it keeps. */
+	size_t room = MAX(namer->limit->bytes / 8, MIN(2 * namer->largest_step, namer->budget));
+	size_t excess = memory_limit_excess(namer->limit, room);
 	size_t wanted = MAX(excess, less(total_memory(namer), namer->budget));
 
 	namer->growth = 0;
 	if (!wanted)
 		return;
+	namer->has_run_short = true;
 	vec_sort(&namer->named, most_recent_first);
 	wanted = give_up_indexes(namer, wanted, namer->budget / INDEXES_KEPT_LONGEST);
 	wanted = give_up_symbols(namer, wanted, in_use);
-	if (!in_use)
-		give_up_addresses(namer, wanted);
-	if (excess && !in_use && memory_limit_excess(namer->limit) > namer->limit->bytes / 8)
+	if (in_use)
+		return;
+	/* With no symbols left, the room for reading them is not worth the addresses. */
+	give_up_addresses(namer, less(wanted, excess ? room - namer->limit->bytes / 8 : 0));
+	if (excess && memory_limit_excess(namer->limit, 0))
 		findings_add_note(namer->naming->findings,
 				  "rings, running programs and the output needed more than "
 				  "--max-memory, even without names; raise it");
@@ -308,8 +313,11 @@ static uint64_t learn(struct binary_namer *namer, const struct raw_frame *raw)
 	uint64_t known = name_address(namer, raw);
 
 	intmap_put(&names->by_address, key_of(raw), known);
-	namer->growth +=
-		less(memory_of(names) + symbolizer_index_memory(namer->symbolizer), before);
+
+	size_t step = less(memory_of(names) + symbolizer_index_memory(namer->symbolizer), before);
+
+	namer->largest_step = MAX(namer->largest_step, step);
+	namer->growth += step;
 	if (namer->growth > namer->budget / GROWTH_BETWEEN_CHECKS)
 		make_room(namer, raw->binary);
 	return known;
@@ -321,8 +329,8 @@ static int lowest_address_first(const void *left, const void *right)
 }
 
 /*
- * Where the indexes of a file's units may not all fit, its new addresses in the whole batch are
- * named in order. Each unit is then read once, and a compressed file from front to back.
+ * Where not everything may fit, a file's new addresses in the whole batch are named together and
+ * in order. Each file and unit is then read once, and compressed data from front to back.
  */
 static void learn_batch_in_order(struct binary_namer *namer, struct binary *binary)
 {
@@ -352,8 +360,9 @@ static void learn_batch_in_order(struct binary_namer *namer, struct binary *bina
 
 static bool is_short_of_memory(const struct binary_namer *namer, const struct binary_names *names)
 {
-	return symbols_memory(names) + symbolizer_index_memory(namer->symbolizer) >
-	       namer->budget / LARGE_SHARE;
+	return namer->has_run_short ||
+	       symbols_memory(names) + symbolizer_index_memory(namer->symbolizer) >
+		       namer->budget / LARGE_SHARE;
 }
 
 void binary_namer_add(struct binary_namer *namer, const struct raw_frame *raw, frame_list *frames)

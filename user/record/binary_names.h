@@ -10,7 +10,9 @@ struct binary_namer {
 	struct symbolizer *symbolizer;
 	const struct memory_limit *limit;
 	size_t budget;
-	size_t growth; /* Since memory was last checked. */
+	size_t growth;	     /* Since memory was last checked. */
+	size_t largest_step; /* The most that one address has added. */
+	bool has_run_short;
 	VEC(struct binary *) named;
 };
 

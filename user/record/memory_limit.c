@@ -35,18 +35,17 @@ static size_t anonymous_bytes(const struct memory_limit *limit)
 	return (resident - from_files) * (size_t)getpagesize();
 }
 
-static size_t measure_excess(const struct memory_limit *limit)
+static size_t measure_excess(const struct memory_limit *limit, size_t room)
 {
-	size_t goal = limit->bytes / 8 * 7;
-	size_t used = anonymous_bytes(limit) + limit->in_kernel;
+	size_t needed = anonymous_bytes(limit) + limit->in_kernel + room;
 
-	return used > goal ? used - goal : 0;
+	return needed > limit->bytes ? needed - limit->bytes : 0;
 }
 
-size_t memory_limit_excess(const struct memory_limit *limit)
+size_t memory_limit_excess(const struct memory_limit *limit, size_t room)
 {
-	if (!measure_excess(limit))
+	if (!measure_excess(limit, room))
 		return 0;
 	malloc_trim(0);
-	return measure_excess(limit);
+	return measure_excess(limit, room);
 }

@@ -9,13 +9,13 @@
 
 struct memory_limit {
 	size_t bytes;
-	atomic_size_t
-		in_kernel; /* BPF maps and perf rings, as the capturing thread last saw them. */
+	/* BPF maps and perf rings, as the capturing thread last saw them. */
+	atomic_size_t in_kernel;
 	int statm_fd;
 };
 
 void memory_limit_init(struct memory_limit *limit, size_t bytes);
 void memory_limit_deinit(struct memory_limit *limit);
 
-/* How much must be given back to leave room for growth until the next call; usually 0. */
-size_t memory_limit_excess(const struct memory_limit *limit);
+/* How much must be given back to leave `room` for growth until the next call; usually 0. */
+size_t memory_limit_excess(const struct memory_limit *limit, size_t room);

@@ -1,0 +1,197 @@
+"""DWARF that is larger than the memory for it, and DWARF that is crafted to pass each limit."""
+
+import random
+import re
+import struct
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+from support.names import (
+    INLINED_CHAIN,
+    SOURCES,
+    addresses_of,
+    as_lines,
+    build,
+    chains,
+    parse_stack,
+    run,
+    section,
+)
+from support.recording import running
+
+ZSTD = 2
+MIB = 1 << 20
+UNIT, FUNCTION, BLOCK = 0x11, 0x2E, 0x0B
+LOW_PC, HIGH_PC, RANGES, LINES, EXTERNAL = 0x11, 0x12, 0x55, 0x10, 0x3F
+ADDRESS, OFFSET, PRESENT = 0x01, 0x17, 0x19
+
+
+def contents(program, name):
+    return program.read_bytes()[section(program, name)[1]]
+
+
+def replace_sections(program, **sections):
+    for name, data in sections.items():
+        path = program.with_name(name)
+        path.write_bytes(data)
+        exists = f" .{name} " in run("llvm-readelf", "-SW", program).stdout
+        run("llvm-objcopy", f"--{'update' if exists else 'add'}-section=.{name}={path}", program)
+
+
+def with_length(data):
+    return struct.pack("<I", len(data)) + data
+
+
+def unit(entries, abbreviations_at=0):
+    return with_length(struct.pack("<HIB", 4, abbreviations_at, 8) + entries)
+
+
+def in_zstd_frames(data):
+    """As linkers that compress in parallel write it. Frames do not end where pages do."""
+    pieces = (data[at : at + 300_001] for at in range(0, len(data), 300_001))
+    frames = (subprocess.check_output(["zstd", "-c"], input=piece) for piece in pieces)
+    return struct.pack("<QQQ", ZSTD, len(data), 1) + b"".join(frames)
+
+
+@pytest.fixture(scope="module")
+def rust_program(tmp_path_factory):
+    """With the standard library, it has megabytes of DWARF in many units."""
+    program = tmp_path_factory.mktemp("large") / "shapes"
+    run("rustc", "-O", "-g", SOURCES / "shapes.rs", "-o", program)
+    return program
+
+
+@pytest.mark.parametrize("method", ["zlib", "zstd", "zstd frames"])
+def test_sections_read_in_pages_give_the_same_frames(symbolizer, rust_program, tmp_path, method):
+    addresses = random.Random(1).sample(section(rust_program, ".text")[0], 300)
+    expected = symbolizer.stacks(rust_program, addresses)
+    assert sum(len(stack) > 2 for stack in expected) > 50
+
+    program = tmp_path / "packed"
+    filler = unit(b"\0" + random.Random(2).randbytes(MIB // 2)) * 8
+    program.write_bytes(rust_program.read_bytes())
+    plain = {"debug_info": contents(program, ".debug_info") + filler}
+    plain["debug_str"] = contents(program, ".debug_str") + filler
+    replace_sections(program, **plain)
+    run("objcopy", f"--compress-debug-sections={method.split()[0]}", program)
+    if method == "zstd frames":
+        data = bytearray(program.read_bytes())
+        for name, whole in plain.items():
+            place, frames = section(program, f".{name}")[1], in_zstd_frames(whole)
+            header = data.rindex(struct.pack("<QQ", place.start, place.stop - place.start))
+            data[header : header + 16] = struct.pack("<QQ", len(data), len(frames))
+            data += frames
+        program.write_bytes(data)
+    assert symbolizer.stacks(program, addresses, "-M", 8 * MIB) == expected
+    assert symbolizer.notes == ""
+
+
+def test_a_recording_stays_within_max_memory(profiler, tmp_path):
+    program = build(tmp_path / "work", "-g")
+    filler = unit(b"\0" + random.Random(1).randbytes(MIB // 16).ljust(MIB, b"\0")) * 150
+    replace_sections(program, debug_info=filler + contents(program, ".debug_info"))
+    run("objcopy", "--compress-debug-sections=zlib", program)
+    path, peak = profiler.new_path(), 0
+    command = profiler.command(path, ["--max-memory", "32M", "--", program, 200_000_000])
+    with running(*command, stderr=subprocess.PIPE, text=True) as process:
+        while process.poll() is None:
+            status = Path(f"/proc/{process.pid}/status").read_text()
+            peak = max([peak, *map(int, re.findall(r"RssAnon:\s+(\d+)", status))])
+            time.sleep(0.002)
+        assert " 0 lost" in process.stderr.read()
+    assert 0 < peak * 1024 < 24 * MIB
+    assert any(sample.has_chain(*reversed(INLINED_CHAIN)) for sample in profiler.read(path))
+
+
+def abbreviation(code, tag, has_children, *attributes):
+    return bytes([code, tag, has_children, *attributes, 0, 0])
+
+
+ROOT = abbreviation(1, UNIT, 1, LOW_PC, ADDRESS, HIGH_PC, ADDRESS, LINES, OFFSET)
+
+
+def root(code):
+    return struct.pack("<BQQI", 1, code.start, code.stop, 0)
+
+
+def too_many_units(code):
+    return {"debug_info": unit(b"\0") * 300_000}
+
+
+def nested_too_deep(code):
+    return {
+        "debug_abbrev": ROOT + abbreviation(2, BLOCK, 1),
+        "debug_info": unit(root(code) + b"\2" * 513),
+    }
+
+
+def too_many_abbreviations(code):
+    return {
+        "debug_abbrev": abbreviation(2, BLOCK, 0) * 140_000 + ROOT,
+        "debug_info": unit(root(code)),
+    }
+
+
+def too_many_declarations(code):
+    return {
+        "debug_abbrev": ROOT + abbreviation(2, FUNCTION, 0),
+        "debug_info": unit(root(code) + b"\2" * (20 * MIB)),
+    }
+
+
+def too_many_rows(code):
+    header = bytes([1, 1, 1, 0, 2, 1, 0, 0])
+    start = bytes([0, 9, 2]) + struct.pack("<Q", code.start)
+    table = struct.pack("<H", 4) + with_length(header) + start + b"\4" * (20 * MIB)
+    return {"debug_abbrev": ROOT, "debug_info": unit(root(code)), "debug_line": with_length(table)}
+
+
+def entries_share_one_long_list(code):
+    return {
+        "debug_abbrev": ROOT + abbreviation(2, FUNCTION, 0, RANGES, OFFSET),
+        "debug_info": unit(root(code) + struct.pack("<BI", 2, 0) * 200_000),
+        "debug_ranges": struct.pack("<QQ", 1, 1) * 200_000,
+    }
+
+
+def entries_have_many_empty_attributes(code):
+    return {
+        "debug_abbrev": ROOT + abbreviation(2, BLOCK, 0, *[EXTERNAL, PRESENT] * 100_000),
+        "debug_info": unit(root(code) + b"\2" * MIB),
+    }
+
+
+def units_overlap_in_one_long_table(code):
+    other = abbreviation(2, BLOCK, 0)
+    return {
+        "debug_abbrev": other * 100_000 + ROOT,
+        "debug_info": b"".join(unit(root(code), i * len(other)) for i in range(100_000)),
+    }
+
+
+@pytest.mark.parametrize(
+    ("craft", "reason"),
+    [
+        (too_many_units, "more than 262144 units"),
+        (nested_too_deep, "more than 512 deep"),
+        (too_many_abbreviations, "more than 131072 abbreviations"),
+        (too_many_declarations, "too large for --max-memory"),
+        (too_many_rows, "too large for --max-memory"),
+        (entries_share_one_long_list, "more work"),
+        (entries_have_many_empty_attributes, "more work"),
+        (units_overlap_in_one_long_table, "more work"),
+    ],
+)
+def test_crafted_dwarf_is_refused(symbolizer, tmp_path, craft, reason):
+    """Read in full, these would take hours or gigabytes."""
+    program = build(tmp_path / "work", "-g")
+    leaf = addresses_of(program, "^leaf")
+    replace_sections(program, **craft(range(min(leaf), max(leaf) + 1)))
+    # The sanitizers reserve terabytes.
+    cap = [] if "__asan_init" in run("nm", symbolizer.tool).stdout else [f"--as={256 * MIB}"]
+    result = run("prlimit", "--cpu=60", *cap, symbolizer.tool, program, input=as_lines(leaf))
+    assert chains(map(parse_stack, result.stdout.splitlines())) == {("leaf",)}
+    assert reason in result.stderr
