@@ -17,8 +17,7 @@ void debug_file_free(struct debug_file *file);
 /* By build id, then by .gnu_debuglink, then from debuginfod. Its image is NULL if there is none. */
 struct debug_file debug_file_find(struct origin *origin, const struct image *image);
 
-/* The file into which dwz moved what `owner` shares with others. Fails if it is needed and missing.
- */
+/* Where dwz moved what `owner` shares with others. Fails if that is needed and missing. */
 int debug_file_find_shared(struct origin *origin, const struct debug_file *owner,
 			   struct debug_file *shared);
 

@@ -7,8 +7,7 @@
 
 enum {
 	MAX_SYMBOLS = 1 << 24,
-	/* How many symbols before an address are tried: its aliases, and labels inside a function.
-	 */
+	/* Symbols before an address that are tried: aliases, and labels inside a function. */
 	MAX_CANDIDATES = 64,
 };
 

@@ -1,5 +1,4 @@
-/* Function names from an ELF symbol table. The table stays in the file; the index is 4 bytes each.
- */
+/* Function names from an ELF symbol table. It stays in the file; the index is 4 bytes each. */
 #pragma once
 
 #include "symbolize/image.h"

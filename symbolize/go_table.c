@@ -176,7 +176,8 @@ bool go_table_function(const struct go_table *table, size_t index, struct go_fun
 	       function->entry == entry_of(table, index) && function->entry <= function->end;
 }
 
-bool go_table_find(const struct go_table *table, uint64_t address, struct go_function *function)
+static bool find_function(const struct go_table *table, uint64_t address,
+			  struct go_function *function)
 {
 	size_t low = 0;
 
@@ -263,7 +264,7 @@ size_t go_table_positions(const struct go_table *table, uint64_t address,
 	struct go_function function;
 	int32_t previous = INT32_MAX;
 
-	if (!go_table_find(table, address, &function) || !function.name[0])
+	if (!find_function(table, address, &function) || !function.name[0])
 		return 0;
 	for (size_t count = 0; count < capacity; count++) {
 		int32_t index =

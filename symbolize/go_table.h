@@ -65,7 +65,6 @@ bool go_table_open(const struct image *image, struct go_table *table);
 
 /* Functions are numbered in address order. False if this one's record is corrupt. */
 bool go_table_function(const struct go_table *table, size_t index, struct go_function *function);
-bool go_table_find(const struct go_table *table, uint64_t address, struct go_function *function);
 
 /*
  * How far the stack pointer is below its value at the function's entry:

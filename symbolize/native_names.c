@@ -23,8 +23,7 @@ struct native_names {
 	char *source;
 };
 
-/* MiniDebugInfo: a compressed ELF file, inside the image, with the symbols that are not exported.
- */
+/* A compressed ELF file, inside the image, with the symbols that are not exported. */
 static struct image *open_mini_debug_info(struct origin *origin, const struct image *image)
 {
 	struct cursor packed = image_section(image, ".gnu_debugdata").bytes;
@@ -195,8 +194,7 @@ static void name_function(const struct native_names *names, uint64_t address,
 
 	const struct source_frame *outermost = vec_last(&list->frames);
 
-	/* DWARF knows a function by one name, often a private one; the symbols have all its
-	 * aliases. */
+	/* DWARF knows a function by one name, often a private one; the symbols have all. */
 	if (!outermost->name
 		    ? find_symbol(names, address, &symbol)
 		    : outermost->language != LANGUAGE_HASKELL &&

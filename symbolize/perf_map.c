@@ -254,15 +254,6 @@ bool perf_map_exists(const struct perf_map *map)
 	return map->fd >= 0;
 }
 
-size_t perf_map_memory(const struct perf_map *map)
-{
-	size_t size = sizeof(*map);
-
-	for (size_t i = 0; i < map->layers.count; i++)
-		size += range_map_memory(&map->layers.items[i]);
-	return size;
-}
-
 static const char *read_name(struct perf_map *map, uint64_t offset, uint64_t address)
 {
 	char text[MAX_LINE];

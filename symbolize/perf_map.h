@@ -19,7 +19,6 @@ void perf_map_destroy(struct perf_map *map);
 /* Reads what was added since the last call. True if any name may have changed. */
 bool perf_map_refresh(struct perf_map *map);
 bool perf_map_exists(const struct perf_map *map);
-size_t perf_map_memory(const struct perf_map *map);
 
 /* The newest name given to `address`, or NULL. Valid until the next look-up. */
 const char *perf_map_lookup(struct perf_map *map, uint64_t address);

@@ -155,6 +155,21 @@ def test_a_reused_code_object_lends_no_name(profiler, python):
     assert_nearly_all(recording.within("spin"), is_consistent, at_least=100)
 
 
+def test_a_name_and_a_line_table_past_their_limits(profiler, tmp_path):
+    name = "n" * 2000
+    never_run = "    if never: never = never + 1\n" * 20_000
+    script = tmp_path / "long.py"
+    script.write_text(
+        f"def {name}(never):\n{never_run}    print(1, flush=True)\n    while 1: pass\n{name}(0)"
+    )
+    with announced(SYSTEM, script) as process:
+        samples = profiler.watch(process.pid).samples
+    expected = [("<module>", 20_004), (name[:1024], None)]
+    assert_nearly_all(
+        samples, lambda s: [(f["name"], f.get("line")) for f in python_frames(s)] == expected, 0.9
+    )
+
+
 def test_deep_recursion_is_exact(profiler, python):
     samples = watch(profiler, python, "deep", options=("-F", 299)).within("sum_squares")
     assert_nearly_all(samples, lambda s: s.is_whole and s.names.count("descend") == 700, 1, 10)

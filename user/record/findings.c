@@ -102,7 +102,7 @@ void findings_add_note(struct findings *findings, const char *format, ...)
 	findings_add_file_note(findings, NULL, text);
 }
 
-uint64_t findings_lost(const struct findings *findings)
+static uint64_t findings_lost(const struct findings *findings)
 {
 	uint64_t sum = 0;
 

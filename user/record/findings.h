@@ -39,7 +39,6 @@ void findings_add_file_note(struct findings *findings, const char *path, const c
 /* A note that is given again is kept once. */
 PRINTF_LIKE(2) void findings_add_note(struct findings *findings, const char *format, ...);
 
-uint64_t findings_lost(const struct findings *findings);
 /* The word for it in a recording. */
 const char *loss_reason_name(enum loss_reason reason);
 
