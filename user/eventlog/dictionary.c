@@ -136,9 +136,15 @@ static frame_id resolve_provenance(struct dictionary *dictionary, unsigned int k
 
 	if (known)
 		return (frame_id)known - 1;
-	if (!source || !source->find(source, id, &provenance))
+
+	bool is_found = source && source->find(source, id, &provenance);
+	frame_id frame = add_provenance(dictionary->catalog, id, &provenance);
+
+	if (is_found)
+		intmap_put(&dictionary->provenances[kind], id, frame + 1);
+	else
 		intmap_put(&dictionary->undefined[kind], id, 1);
-	return add_provenance(dictionary->catalog, id, &provenance);
+	return frame;
 }
 
 static string_id stand_in(struct dictionary *dictionary, unsigned int kind, uint64_t id)

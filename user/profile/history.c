@@ -24,6 +24,7 @@ static void forget_source(struct history *history)
 {
 	vec_free(&history->frames);
 	vec_free(&history->processes);
+	vec_free(&history->strings);
 }
 
 static void open_slice(struct history *history)
@@ -65,10 +66,14 @@ static struct history_slice *last_slice(struct history *history)
 
 static string_id copy_string(struct history *history, string_id id)
 {
-	return id ? catalog_add_bytes(&last_slice(history)->catalog,
-				      catalog_string(history->source, id),
-				      catalog_string_size(history->source, id))
-		  : 0;
+	uint32_t *copy = idmap_at(&history->strings, id);
+
+	if (!*copy)
+		*copy = catalog_add_bytes(&last_slice(history)->catalog,
+					  catalog_string(history->source, id),
+					  catalog_string_size(history->source, id)) +
+			1;
+	return *copy - 1;
 }
 
 /* Only what a table shows is kept, so frames of one line become one. */

@@ -29,6 +29,7 @@ struct history {
 	const struct catalog *source;
 	idmap frames; /* The source's ids to those of the last slice, plus one. */
 	idmap processes;
+	idmap strings;
 	VEC(frame_id) stack;
 	struct sink sink;
 };

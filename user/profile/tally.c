@@ -36,6 +36,22 @@ uint32_t tally_row_named(struct tally *tally, const char *name, const char *deta
 	return find_row(tally, detail);
 }
 
+/* A function has many frames, and its name, which may be long, is hashed only for the first. */
+static uint32_t function_row(struct tally *tally, const struct frame *frame, const char *module)
+{
+	uint64_t key =
+		(uint64_t)frame->name << 32 | frame->module << 1 | (frame->kind == FRAME_KERNEL);
+	uint32_t row = (uint32_t)intmap_get(&tally->function_rows, key);
+
+	if (!row) {
+		row = tally_row_named(tally, catalog_string(tally->catalog, frame->name),
+				      path_base(module)) +
+		      1;
+		intmap_put(&tally->function_rows, key, row);
+	}
+	return row - 1;
+}
+
 __attribute__((noinline)) static uint32_t name_frame(struct tally *tally, frame_id id)
 {
 	const struct catalog *catalog = tally->catalog;
@@ -48,7 +64,7 @@ __attribute__((noinline)) static uint32_t name_frame(struct tally *tally, frame_
 	if (!*module && frame->kind == FRAME_KERNEL)
 		module = "[kernel]";
 	if (tally->key == BY_FUNCTION)
-		return tally_row_named(tally, name, path_base(module));
+		return function_row(tally, frame, module);
 	if (tally->key != BY_MODULE && *file) {
 		put_string(key, file);
 		if (tally->key == BY_LINE && frame->line)
@@ -99,17 +115,9 @@ uint32_t tally_row_of_origin(struct tally *tally, const struct sample *sample)
 	return tally_row_named(tally, *container ? container : "[host]", "");
 }
 
-static void add_to_leaf(struct tally *tally, uint32_t row, uint64_t samples, uint64_t weight)
-{
-	tally->rows.items[row].self.samples += samples;
-	tally->row_totals.items[row].weight += weight;
-	tally->rows.items[row].self.weight += weight;
-	tally->row_totals.items[row].stamp = ++tally->stamp;
-}
-
 /* Most of a report's time goes here, so the inner loop has no calls and keeps all in registers. */
-static void add_to_callers(struct tally *tally, const frame_id *frame, const frame_id *end,
-			   uint64_t weight)
+static void add_to_totals(struct tally *tally, const frame_id *frame, const frame_id *end,
+			  uint64_t weight)
 {
 	while (frame < end) {
 		const uint32_t *known = tally->frame_rows.items;
@@ -131,18 +139,19 @@ static void add_to_callers(struct tally *tally, const frame_id *frame, const fra
 
 void tally_add(struct tally *tally, const struct sample *sample, struct amount amount)
 {
-	uint32_t depth = tally_is_by_frame(tally) ? sample->depth : 0;
 	uint32_t leaf = 0;
 
-	if (depth)
+	if (tally_is_by_frame(tally) && sample->depth) {
 		leaf = tally_row_of_frame(tally, sample->frames[0]);
-	else if (tally_is_by_frame(tally))
-		leaf = tally_row_named(tally, totals_empty_stack_name(&tally->totals), "");
-	else
-		leaf = tally_row_of_origin(tally, sample);
-	add_to_leaf(tally, leaf, amount.samples, amount.weight);
-	if (depth)
-		add_to_callers(tally, sample->frames + 1, sample->frames + depth, amount.weight);
+		tally->stamp++;
+		add_to_totals(tally, sample->frames, sample->frames + sample->depth, amount.weight);
+	} else {
+		leaf = tally_is_by_frame(tally)
+			       ? tally_row_named(tally, totals_empty_stack_name(&tally->totals), "")
+			       : tally_row_of_origin(tally, sample);
+		tally->row_totals.items[leaf].weight += amount.weight;
+	}
+	amount_add(&tally->rows.items[leaf].self, amount);
 }
 
 void tally_add_profile(struct tally *tally, const struct profile *profile)
@@ -159,6 +168,7 @@ void tally_switch_catalog(struct tally *tally, const struct catalog *catalog)
 {
 	tally->catalog = catalog;
 	vec_free(&tally->frame_rows);
+	intmap_free(&tally->function_rows);
 }
 
 static struct tally *tally_of(struct sink *sink)
@@ -242,6 +252,7 @@ void tally_deinit(struct tally *tally)
 	vec_free(&tally->row_totals);
 	interner_free(&tally->names);
 	vec_free(&tally->frame_rows);
+	intmap_free(&tally->function_rows);
 	vec_free(&tally->scratch);
 }
 

@@ -45,7 +45,8 @@ struct tally {
 	VEC(struct row_total) row_totals;
 
 	struct interner names;
-	idmap frame_rows; /* Row plus one. */
+	idmap frame_rows; /* Row plus one, here and in the next. */
+	struct intmap function_rows;
 	uint64_t stamp;
 	byte_vec scratch;
 	struct sink sink;
