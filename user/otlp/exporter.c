@@ -129,6 +129,14 @@ struct sink *otlp_exporter_create(struct catalog *catalog, struct otlp_sender *s
 		      (struct exporter){ sink, .sender = sender, .interval_ns = interval_ns });
 }
 
+static int check_size(size_t size)
+{
+	if (size > INT32_MAX)
+		return fail(
+			"one request would pass protobuf's limit of 2 GiB; convert parts with --from and --to, or use export");
+	return 0;
+}
+
 static int writer_sample(struct sink *sink, const struct sample *sample)
 {
 	struct exporter *self = exporter_of(sink);
@@ -136,7 +144,9 @@ static int writer_sample(struct sink *sink, const struct sample *sample)
 	if (!self->batch.events.count)
 		self->start_ns = sample->time_ns;
 	otlp_batch_add(&self->batch, sample);
-	return 0;
+	/* The request has at least the dictionary, and a timestamp for each sample. */
+	return check_size(self->batch.dictionary.size +
+			  self->batch.events.count * sizeof(uint64_t));
 }
 
 static int writer_end(struct sink *sink)
@@ -145,10 +155,7 @@ static int writer_end(struct sink *sink)
 	uint64_t end_ns = self->batch.events.count ? otlp_batch_end_ns(&self->batch) : 0;
 
 	otlp_batch_take(&self->batch, self->start_ns, end_ns, &self->file->buffer);
-	if (self->file->buffer.count > INT32_MAX)
-		return fail(
-			"one request would pass protobuf's limit of 2 GiB; convert parts with --from and --to, or use export");
-	return outfile_commit(self->file);
+	return check_size(self->file->buffer.count) ? -1 : outfile_commit(self->file);
 }
 
 struct sink *otlp_writer_create(struct catalog *catalog, struct outfile *file)
