@@ -254,11 +254,14 @@ static bool label_reaches(const struct elf_symbols *symbols, const struct elf_sy
 		strcmp(label->name, "frame_dummy") != 0);
 }
 
-/* arm64 marks code and data with "$x" and "$d"; ".L" starts an assembler's private label. */
+/* arm64 marks code and data with "$x" and "$d". ".L" and NASM's "..@" start private labels. */
 static bool is_marker(const struct elf_symbol *symbol)
 {
-	return !symbol->name[0] || (symbol->type == STT_NOTYPE &&
-				    (symbol->name[0] == '$' || starts_with(symbol->name, ".L")));
+	const char *name = symbol->name;
+
+	return !name[0] ||
+	       (symbol->type == STT_NOTYPE &&
+		(name[0] == '$' || starts_with(name, ".L") || starts_with(name, "..@")));
 }
 
 bool elf_symbols_lookup(const struct elf_symbols *symbols, uint64_t address,

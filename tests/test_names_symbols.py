@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from support.names import addresses_of, build, run, section, symbols
+from support.names import WORK, addresses_of, build, run, section, symbols
 
 LIBC = Path(run("gcc", "-print-file-name=libc.so.6").stdout.strip()).resolve()
 CALLER = "void first(void), second(void);\nvoid caller(void) { first(); second(); first(); }\n"
@@ -77,6 +77,14 @@ def test_symbols_without_a_size(symbolizer, tmp_path):
     assert names() == ["sized", None, "bare", "described", None, None]
     run("strip", library)
     assert names() == [None, None, None, "described", None, None]
+
+
+def test_a_label_from_a_macro_of_nasm_is_no_function(symbolizer, tmp_path):
+    (tmp_path / "sum.s").write_text("checksum: nop\nprivate: nop\nret\n")
+    program = build(tmp_path / "work", "-Wl,-z,noexecstack", sources=[WORK, "sum.s"])
+    address = int(re.search(r"(\w+) t private", run("nm", program).stdout)[1], 16)
+    run("objcopy", "--redefine-sym=private=..@5.loop", program)
+    assert symbolizer.chains(program, [address]) == {("checksum",)}
 
 
 def test_mini_debug_info(symbolizer, tmp_path):
