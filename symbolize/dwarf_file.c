@@ -15,7 +15,7 @@ static const char *const section_names[DWARF_SECTION_COUNT] = {
 
 enum {
 	MAX_UNITS = 1 << 18,
-	/* Reading all of an honest file takes less than one step for each of its bytes. */
+	/* An honest file has a byte or so for each step that reading it takes. */
 	WORK_PER_BYTE = 16,
 	WORK_PER_FILE = 1 << 20,
 	/* Shares of the memory for names. */
