@@ -5,6 +5,10 @@
 
 #include "symbolize/origin.h"
 
+enum {
+	LEAST_WINDOW_BITS = 12
+};
+
 enum outcome {
 	NEVER_READ,
 	READABLE,
@@ -15,6 +19,7 @@ struct dwarf_index {
 	TAILQ_ENTRY(dwarf_index) link;
 	struct dwarf_unit *unit;
 	uint64_t last_lookup;
+	uint64_t address; /* One in its window. */
 	size_t memory;
 	bool has_scopes;
 	bool has_lines;
@@ -27,6 +32,7 @@ struct dwarf_cache {
 	size_t limit;
 	size_t memory;
 	uint64_t lookup;
+	uint64_t address;
 };
 
 struct dwarf_cache *dwarf_cache_create(size_t limit)
@@ -48,8 +54,9 @@ size_t dwarf_cache_memory(const struct dwarf_cache *cache)
 	return cache->memory;
 }
 
-void dwarf_cache_begin_lookup(struct dwarf_cache *cache)
+void dwarf_cache_begin_lookup(struct dwarf_cache *cache, uint64_t address)
 {
+	cache->address = address;
 	cache->lookup++;
 }
 
@@ -97,6 +104,9 @@ static struct dwarf_index *use(struct dwarf_unit *unit)
 {
 	struct dwarf_cache *cache = cache_of(unit);
 
+	if (unit->index && unit->window_bits &&
+	    (unit->index->address ^ cache->address) >> unit->window_bits)
+		dwarf_unit_forget(unit);
 	if (unit->index) {
 		TAILQ_REMOVE(&cache->oldest_first, unit->index, link);
 	} else {
@@ -105,18 +115,60 @@ static struct dwarf_index *use(struct dwarf_unit *unit)
 	}
 	TAILQ_INSERT_TAIL(&cache->oldest_first, unit->index, link);
 	unit->index->last_lookup = cache->lookup;
+	unit->index->address = cache->address;
 	return unit->index;
 }
 
-/* A unit pays for its work once, however often it has to be read again. */
-static void begin_job(struct dwarf_context *context, enum outcome so_far)
+/* False if it is as narrow as can be. */
+static bool narrow_window(struct dwarf_unit *unit)
 {
-	context->work = so_far == NEVER_READ ? 0 : INT64_MIN;
+	const struct dwarf_context *context = unit->file->context;
+	int bits = unit->window_bits
+			   ?: 64 - __builtin_clzll((context->code_end - context->code_start) | 1);
+
+	if (bits <= LEAST_WINDOW_BITS)
+		return false;
+	unit->window_bits = (uint8_t)MAX(bits - 3, LEAST_WINDOW_BITS);
+	return true;
 }
 
-static enum outcome end_job(struct dwarf_context *context, int status)
+/* Each leaves nothing behind if it fails. */
+static int read_scopes(struct dwarf_index *index)
 {
-	context->work_left -= MAX(context->work, 0);
+	if (!dwarf_scopes_read(&index->scopes, index->unit))
+		return 0;
+	dwarf_scopes_free(&index->scopes);
+	return -1;
+}
+
+static int read_lines(struct dwarf_index *index)
+{
+	if (!dwarf_lines_read(&index->lines, index->unit))
+		return 0;
+	dwarf_lines_free(&index->lines);
+	return -1;
+}
+
+/* A unit pays for its work once, however often it has to be read again. */
+static enum outcome run_job(struct dwarf_index *index, int (*job)(struct dwarf_index *index),
+			    enum outcome so_far)
+{
+	struct dwarf_unit *unit = index->unit;
+	struct dwarf_context *context = unit->file->context;
+	int status;
+
+	do {
+		uint64_t mask =
+			unit->window_bits ? (UINT64_C(1) << unit->window_bits) - 1 : UINT64_MAX;
+
+		context->window_start = index->address & ~mask;
+		context->window_end = MIN(index->address | mask, UINT64_MAX - 1) + 1;
+		context->work = so_far == NEVER_READ ? 0 : INT64_MIN;
+		context->is_out_of_memory = false;
+		status = job(index);
+		context->work_left -= MAX(context->work, 0);
+	} while (status && context->is_out_of_memory && narrow_window(unit));
+	recount(index);
 	return status ? UNREADABLE : READABLE;
 }
 
@@ -143,14 +195,10 @@ const struct dwarf_scopes *dwarf_unit_scopes(struct dwarf_unit *unit)
 		dwarf_note_unreadable(context);
 		return &index->scopes;
 	}
-	begin_job(context, unit->scopes_outcome);
-	unit->scopes_outcome = end_job(context, dwarf_scopes_read(&index->scopes, unit));
-	if (unit->scopes_outcome == UNREADABLE) {
-		dwarf_note_unreadable(context);
-		dwarf_scopes_free(&index->scopes);
-	}
 	index->has_scopes = true;
-	recount(index);
+	unit->scopes_outcome = run_job(index, read_scopes, unit->scopes_outcome);
+	if (unit->scopes_outcome == UNREADABLE)
+		dwarf_note_unreadable(context);
 	return &index->scopes;
 }
 
@@ -161,13 +209,9 @@ const struct dwarf_lines *dwarf_unit_lines(struct dwarf_unit *unit)
 
 	if (index->has_lines || unit->lines_outcome == UNREADABLE)
 		return &index->lines;
-	begin_job(context, unit->lines_outcome);
-	unit->lines_outcome = end_job(context, dwarf_lines_read(&index->lines, unit));
-	if (unit->lines_outcome == UNREADABLE) {
-		origin_note(context->origin, "some lines are unknown: %s", error_message());
-		dwarf_lines_free(&index->lines);
-	}
 	index->has_lines = true;
-	recount(index);
+	unit->lines_outcome = run_job(index, read_lines, unit->lines_outcome);
+	if (unit->lines_outcome == UNREADABLE)
+		origin_note(context->origin, "some lines are unknown: %s", error_message());
 	return &index->lines;
 }

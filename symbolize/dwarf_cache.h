@@ -1,4 +1,7 @@
-/* The indexes of the units that were used last, of all files together. */
+/*
+ * The indexes of the units that were used last, of all files together. A unit that is too large is
+ * indexed for a window of addresses at a time.
+ */
 #pragma once
 
 #include "symbolize/dwarf_lines.h"
@@ -8,8 +11,8 @@ struct dwarf_cache *dwarf_cache_create(size_t limit);
 void dwarf_cache_destroy(struct dwarf_cache *cache);
 size_t dwarf_cache_memory(const struct dwarf_cache *cache);
 
-/* What is asked for from here on stays until the next look-up begins. */
-void dwarf_cache_begin_lookup(struct dwarf_cache *cache);
+/* What is asked for from here on covers `address`, and stays until the next look-up begins. */
+void dwarf_cache_begin_lookup(struct dwarf_cache *cache, uint64_t address);
 void dwarf_cache_trim(struct dwarf_cache *cache, size_t memory);
 
 /* Each is empty if it cannot be read, of which the unit's origin is told. */

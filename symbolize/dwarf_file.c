@@ -23,11 +23,12 @@ enum {
 	STRINGS_SHARE = 5,
 };
 
-int dwarf_check_limits(const struct dwarf_context *context, size_t memory)
+int dwarf_check_limits(struct dwarf_context *context, size_t memory)
 {
 	if (context->work > context->work_left)
 		return fail("it takes more work to read than its size allows");
-	if (memory > context->memory / 2)
+	context->is_out_of_memory = memory > context->memory / 2;
+	if (context->is_out_of_memory)
 		return fail("a unit is too large for --max-memory; raise that");
 	return 0;
 }

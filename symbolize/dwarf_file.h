@@ -36,6 +36,10 @@ struct dwarf_context {
 	 */
 	int64_t work;
 	int64_t work_left;
+	bool is_out_of_memory; /* The job failed for that reason. */
+	/* The job may leave out what is not between these addresses. */
+	uint64_t window_start;
+	uint64_t window_end;
 };
 
 static inline bool dwarf_is_code(const struct dwarf_context *context, uint64_t start, uint64_t end)
@@ -44,7 +48,7 @@ static inline bool dwarf_is_code(const struct dwarf_context *context, uint64_t s
 }
 
 /* Fails once the job, which holds `memory` bytes, has gone too far. */
-int dwarf_check_limits(const struct dwarf_context *context, size_t memory);
+int dwarf_check_limits(struct dwarf_context *context, size_t memory);
 
 /* Where a string is, without its being read. Zero is no string. */
 typedef uint64_t dwarf_string;
@@ -79,9 +83,10 @@ struct dwarf_unit {
 	uint8_t type;
 	uint16_t language;
 	bool has_sought_split;
-	/* The cache's own: how reading each half of the index went. */
+	/* The cache's own: how reading each half of the index went, and how much it covers. */
 	uint8_t scopes_outcome;
 	uint8_t lines_outcome;
+	uint8_t window_bits; /* If it is too large to index whole. */
 };
 
 struct dwarf_file {

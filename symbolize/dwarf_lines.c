@@ -147,7 +147,10 @@ static void add_row(struct program *program)
 		program->is_discarded = true;
 	if (program->is_discarded || address > UINT32_MAX || (last && address < last->address))
 		return;
-	if (last && address == last->address)
+	if (program->address >= program->context->window_end)
+		return;
+	if (last &&
+	    (address == last->address || program->address <= program->context->window_start))
 		last->position = program->position;
 	else if (!last || memcmp(&last->position, &program->position, sizeof(last->position)) != 0)
 		vec_push(&lines->rows, { (uint32_t)address, program->position });
@@ -159,6 +162,8 @@ static void end_sequence(struct program *program)
 	uint64_t code_start = program->context->code_start;
 	uint64_t first = program->first_row;
 
+	if (program->address <= program->context->window_start)
+		lines->rows.count = first;
 	if (lines->rows.count > first && lines->rows.count <= UINT32_MAX)
 		range_map_add(&lines->sequences, code_start + lines->rows.items[first].address,
 			      MIN(program->address, code_start + UINT32_MAX),

@@ -38,11 +38,20 @@ static uint32_t declare(struct dwarf_scopes *scopes, const struct dwarf_unit *un
 static uint32_t add_function(struct dwarf_scopes *scopes, const struct dwarf_unit *unit,
 			     const struct dwarf_entry *entry)
 {
+	const struct dwarf_context *context = unit->file->context;
+	struct range_map *map = &scopes->by_address;
 	uint32_t number = (uint32_t)scopes->scopes.count;
-	uint64_t start = dwarf_add_ranges(unit, entry, &scopes->by_address, number);
+	size_t earlier = map->ranges.count;
+	uint64_t start = dwarf_add_ranges(unit, entry, map, number);
+	bool is_wanted = false;
 
-	if (!start)
+	for (size_t i = earlier; i < map->ranges.count; i++)
+		is_wanted |= map->ranges.items[i].start < context->window_end &&
+			     map->ranges.items[i].end > context->window_start;
+	if (!is_wanted) {
+		map->ranges.count = earlier;
 		return DWARF_NONE;
+	}
 	vec_push(&scopes->scopes, { entry->offset, DWARF_NONE, .entry = start });
 	return number;
 }
@@ -96,7 +105,7 @@ static struct level add_entry(struct dwarf_scopes *scopes, const struct dwarf_un
 
 int dwarf_scopes_read(struct dwarf_scopes *scopes, const struct dwarf_unit *unit)
 {
-	const struct dwarf_context *context = unit->file->context;
+	struct dwarf_context *context = unit->file->context;
 	struct section_reader reader = dwarf_entries_of(unit);
 	struct level levels[MAX_DEPTH + 1];
 	struct dwarf_entry entry;

@@ -153,7 +153,7 @@ uint64_t dwarf_source_lookup(struct dwarf_source *source, uint64_t address, stru
 
 	if (!range)
 		return 0;
-	dwarf_cache_begin_lookup(source->context.origin->dwarf_cache);
+	dwarf_cache_begin_lookup(source->context.origin->dwarf_cache, address);
 
 	struct dwarf_unit *unit = &source->file->units.items[~range->value];
 	struct dwarf_unit *tree = tree_of(source, unit);

@@ -89,6 +89,23 @@ def test_sections_read_in_pages_give_the_same_frames(symbolizer, rust_program, t
     assert symbolizer.notes == ""
 
 
+@pytest.mark.parametrize("flags", [[], ["-ffunction-sections"]])
+def test_a_unit_too_large_to_index_whole_loses_nothing(symbolizer, tmp_path, flags):
+    calls = "".join(f"add({i});\n" for i in range(100))
+    (tmp_path / "many.c").write_text(
+        "volatile int sink; int main(void) {}\n"
+        "static inline __attribute__((always_inline)) void add(int n) { sink += n; }\n"
+        + "".join(f"void f{i}(void) {{ {calls} }}\n" for i in range(100))
+    )
+    program = build(tmp_path / "many", "-g", "-O0", *flags, sources=["many.c"])
+    addresses = random.Random(1).sample(addresses_of(program, r"^f\d"), 200)
+    addresses += [at + i for at in section(program, ".text")[0] if at % 4096 == 0 for i in (-1, 0)]
+    expected = symbolizer.stacks(program, addresses)
+    assert sum(len(stack) == 2 for stack in expected) > 150
+    assert symbolizer.stacks(program, addresses, "-M", 200_000) == expected
+    assert symbolizer.notes == ""
+
+
 def test_a_recording_stays_within_max_memory(profiler, tmp_path):
     program = build(tmp_path / "work", "-g")
     filler = unit(b"\0" + random.Random(1).randbytes(MIB // 16).ljust(MIB, b"\0")) * 150
