@@ -16,8 +16,7 @@ enum {
 };
 
 enum {
-	ORC_BLOCK_SIZE = 256,
-	ORC_MOST_BLOCK_ROWS = 64,
+	ORC_BLOCK_BITS = 8,
 	KERNEL_CACHE_BITS = 9,
 };
 
@@ -82,32 +81,41 @@ static __always_inline union kernel_rule rule_of_orc_row(struct orc_row row, __u
 	return rule;
 }
 
+static __always_inline __u64 kernel_word(__u64 address)
+{
+	__u64 word;
+
+	bpf_probe_read_kernel(&word, sizeof(word), (void *)address);
+	return word;
+}
+
+static __always_inline __u64 orc_row_start(__u32 number)
+{
+	__u64 address = orc.starts + number * 4ULL;
+
+	return address + (__s32)kernel_word(address);
+}
+
 /* The blocks are only a hint: the row must start at or before `pc`, and the next one after it. */
 __noinline int find_orc_row(__u64 text, __u64 pc, struct orc_row *row)
 {
-	__s32 starts[ORC_MOST_BLOCK_ROWS];
-	__u32 block[2];
+	__u64 block = kernel_word(orc.blocks + ((pc - text) >> ORC_BLOCK_BITS) * 4);
+	__u32 low = block;
+	__u32 high = block >> 32;
 
-	if (!row || bpf_probe_read_kernel(block, sizeof(block),
-					  (void *)(orc.blocks + (pc - text) / ORC_BLOCK_SIZE * 4)))
+	if (!row || low > high || high >= orc.count)
 		return false;
-
-	__u64 count = opaque(block[1] - block[0] + 2);
-	__u64 address = orc.starts + block[0] * 4ULL;
-
-	if (count > ORC_MOST_BLOCK_ROWS || block[0] + count > orc.count)
-		return false;
-	__builtin_memset(starts, 0, sizeof(starts));
-	bpf_probe_read_kernel(starts, count * 4, (void *)address);
-
-	__u32 passed = 0;
-
 #pragma nounroll
-	for (; passed < count && address + starts[passed] <= pc; passed++)
-		address += 4;
-	return passed && passed < count &&
-	       !bpf_probe_read_kernel(row, sizeof(*row),
-				      (void *)(orc.rows + (block[0] + passed - 1) * sizeof(*row)));
+	for (int i = 0; i < ORC_BLOCK_BITS && low < high; i++) {
+		__u32 middle = (low + high + 1) / 2;
+
+		if (orc_row_start(middle) <= pc)
+			low = middle;
+		else
+			high = middle - 1;
+	}
+	return orc_row_start(low) <= pc && pc < orc_row_start(low + 1) &&
+	       !bpf_probe_read_kernel(row, sizeof(*row), (void *)(orc.rows + low * sizeof(*row)));
 }
 
 static __always_inline union kernel_rule kernel_rule_at(__u64 pc, bool is_leaf)
@@ -135,14 +143,6 @@ static __always_inline union kernel_rule kernel_rule_at(__u64 pc, bool is_leaf)
 		set[1] = rule.bits;
 	}
 	return rule;
-}
-
-static __always_inline __u64 kernel_word(__u64 address)
-{
-	__u64 word;
-
-	bpf_probe_read_kernel(&word, sizeof(word), (void *)address);
-	return word;
 }
 
 /* Here frame.pc is the return address itself, and frame.link is where fp was saved, if it was. */

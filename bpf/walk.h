@@ -214,11 +214,14 @@ static __always_inline struct cached_rule *cache_set(struct walk *walk, struct r
  * A frame's rule leads to the next frame, so the walk waits for each cache miss in turn. Most of
  * the rules were used a moment ago, and loading those beforehand lets the misses overlap.
  */
-static __always_inline void fetch_recent_sets(const struct walk *walk, struct rule_cache *cache)
+__noinline int fetch_recent_sets(const struct walk *walk, struct rule_cache *cache)
 {
+	if (!walk || !cache)
+		return 0;
 #pragma unroll 4
 	for (int i = 0; i < RECENT_SETS; i++)
 		*(volatile __u64 *)cache->sets[walk->recent_sets[i] % (1 << RULE_CACHE_BITS)];
+	return 0;
 }
 
 static __always_inline struct rule rule_at(struct walk *walk, struct rule_cache *cache, __u64 pc)
