@@ -17,8 +17,9 @@ class Miscounted(AssertionError):
     pass
 
 
-def assert_accounted(count, seconds, rate):
-    if count != pytest.approx(seconds * rate, rel=0.02):
+def assert_accounted(count, seconds, rate, draining_seconds=0):
+    """The profiler wakes just after a tick, so the ticks see its time as the target's."""
+    if not 0.98 * seconds <= count / rate <= 1.02 * seconds + draining_seconds:
         raise Miscounted(f"{count} samples for {seconds} s at {rate} Hz")
 
 
@@ -35,10 +36,10 @@ def despite_stalls(test):
     return tried
 
 
-def seconds_of_times(recording):
+def seconds_of(times):
     """The sum of what the shell's `times` printed."""
-    times = [part[:-1].split("m") for part in recording.stdout.split()]
-    return sum(int(minutes) * 60 + float(seconds) for minutes, seconds in times)
+    parts = [text[:-1].split("m") for text in times]
+    return sum(int(minutes) * 60 + float(seconds) for minutes, seconds in parts)
 
 
 def is_branching(depth):
@@ -80,8 +81,12 @@ def record_for(profiler, program, depth, seconds, rate, meanwhile=None, cpus=(No
 
 
 def record_script(profiler, script, rate, **options):
-    recording = profiler.record("-F", rate, "--", "bash", "-c", f"{script}; times", **options)
-    assert_accounted(recording.taken, seconds_of_times(recording), rate)
+    show_draining = "read ns rest </proc/$PPID/schedstat; echo $ns"
+    script = f"{show_draining}; {script}; {show_draining}; times"
+    recording = profiler.record("-F", rate, "--", "bash", "-c", script, **options)
+    before, after, *times = recording.stdout.split()
+    draining_seconds = (int(after) - int(before)) / 1e9
+    assert_accounted(recording.taken, seconds_of(times), rate, draining_seconds)
     return recording
 
 

@@ -279,8 +279,6 @@ uint64_t capture_drain(struct capture *capture)
 			monotonic_ns() + MAX(LISTING_INTERVAL_NS, used_ns * LISTING_REST);
 	}
 	drain(capture, &waiting);
-	if (inbox_has_more(capture->processes.inbox))
-		return NS_PER_MS;
 	return off_cpu ? LISTING_INTERVAL_NS : NS_PER_SECOND;
 }
 

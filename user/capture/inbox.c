@@ -34,6 +34,7 @@ struct cpu {
 struct inbox {
 	struct sampler *sampler;
 	struct cpu_clock_options clock_options;
+	struct ring_buffer *doorbell;
 	int epoll_fd;
 	int hotplug_fd;
 	uint64_t drained_ns;
@@ -159,21 +160,21 @@ static int add_ring(struct cpu *cpu)
 	return inner_map_set(inbox->sampler->rings_map, cpu->number, cpu->ring_fd);
 }
 
-static int add_doorbell(struct inbox *inbox)
+static int add_bells(struct inbox *inbox)
 {
-	inbox->rings = ring_buffer__new(inbox->sampler->doorbell_map, receive_record, NULL, NULL);
-	if (!inbox->rings)
+	inbox->doorbell =
+		ring_buffer__new(inbox->sampler->doorbell_map, receive_record, NULL, NULL);
+	inbox->rings = ring_buffer__new(inbox->sampler->alarm_map, receive_record, NULL, NULL);
+	if (!inbox->doorbell || !inbox->rings)
 		return fail_errno("cannot map a ring buffer");
 	return watch(inbox->epoll_fd, inbox->sampler->doorbell_map);
 }
 
 static int start_stand_in(struct inbox *inbox)
 {
-	int alarm = inbox->sampler->alarm_map;
-
 	inbox->dismissal_fd = eventfd(0, EFD_CLOEXEC);
-	if (!ring_buffer__add(inbox->rings, alarm, receive_record, NULL) &&
-	    !watch(inbox->alarm_fd, alarm) && !watch(inbox->alarm_fd, inbox->dismissal_fd) &&
+	if (!watch(inbox->alarm_fd, inbox->sampler->alarm_map) &&
+	    !watch(inbox->alarm_fd, inbox->dismissal_fd) &&
 	    !(errno = pthread_create(&inbox->stand_in, NULL, stand_in, inbox)))
 		return 0;
 	fail_errno("cannot start a thread to watch the rings");
@@ -208,7 +209,7 @@ struct inbox *inbox_create(struct sampler *sampler, uint64_t period_ns, size_t b
 	inbox->hotplug_fd = hotplug_open();
 	if (inbox->hotplug_fd < 0 || watch(inbox->epoll_fd, inbox->hotplug_fd))
 		tell_user("%s", error_message());
-	int result = add_doorbell(inbox);
+	int result = add_bells(inbox);
 
 	for (uint32_t i = 0; i < sampler->cpu_count; i++) {
 		inbox->cpus[i] = (struct cpu){ .inbox = inbox, .number = i, .ring_fd = -1 };
@@ -235,6 +236,7 @@ void inbox_destroy(struct inbox *inbox)
 		vec_free(&inbox->cpus[i].unfinished);
 	}
 	ring_buffer__free(inbox->rings);
+	ring_buffer__free(inbox->doorbell);
 	close_at(&inbox->epoll_fd);
 	close_at(&inbox->hotplug_fd);
 	mailbag_free(&inbox->bag);
@@ -287,17 +289,14 @@ uint64_t inbox_drain(struct inbox *inbox, event_handler *handle, void *context)
 {
 	pthread_mutex_lock(&inbox->lock);
 	acknowledge_wakeups(inbox);
+	/* Before the clock is read, so that an urgent event which is left over rings it again. */
+	ring_buffer__consume(inbox->doorbell);
 	inbox->drained_ns = sampler_now(inbox->sampler);
 	collect(inbox);
 	mailbag_take_all(&inbox->bag, &inbox->arrivals);
 	pthread_mutex_unlock(&inbox->lock);
 	mailbag_deliver(&inbox->bag, inbox->drained_ns, handle, context);
 	return inbox->drained_ns;
-}
-
-bool inbox_has_more(const struct inbox *inbox)
-{
-	return inbox->bag.letters.count;
 }
 
 struct look_ahead {

@@ -14,8 +14,6 @@ int inbox_fd(const struct inbox *inbox);
 
 /* Hands over every event up to now. Returns that time. */
 uint64_t inbox_drain(struct inbox *inbox, event_handler *handle, void *context);
-/* Whether events were read that were too recent to hand over. */
-bool inbox_has_more(const struct inbox *inbox);
 
 /*
  * Shows, in any order, the changes to one process that have happened but are yet to be handed
