@@ -85,31 +85,46 @@ void binaries_deinit(struct binaries *binaries)
 	intmap_free(&binaries->by_key);
 }
 
-uint64_t binary_key(const char *path, const uint64_t *numbers, size_t count)
+static uint64_t hash_of_key(const struct binary_key *key)
 {
-	return hash_bytes(path, strlen(path)) * MIXING_CONSTANT +
-	       hash_bytes(numbers, count * sizeof(*numbers));
+	uint64_t hash = hash_bytes(key->path, strlen(key->path)) + key->kind;
+
+	if (key->kind == KEY_BUILD)
+		hash += hash_bytes(key->build_id, strlen(key->build_id)) * MIXING_CONSTANT;
+	return hash * MIXING_CONSTANT + hash_bytes(key->numbers, sizeof(key->numbers));
 }
 
-struct binary *binaries_find(struct binaries *binaries, uint64_t key)
+static bool has_key(const struct binary *binary, const struct binary_key *key)
 {
-	struct binary *binary = intmap_get_pointer(&binaries->by_key, key);
-
-	return binary && binary_is_current(binary) ? binary : NULL;
+	vec_for_each(own, &binary->keys)
+		if (own->kind == key->kind &&
+		    !memcmp(own->numbers, key->numbers, sizeof(key->numbers)))
+			return !strcmp(own->path, key->path) &&
+			       (key->kind != KEY_BUILD || !strcmp(own->build_id, key->build_id));
+	return false;
 }
 
-void binaries_add_key(struct binaries *binaries, struct binary *binary, uint64_t key)
+struct binary *binaries_find(struct binaries *binaries, struct binary_key key)
 {
-	intmap_put_pointer(&binaries->by_key, key, binary);
+	struct binary *binary = intmap_get_pointer(&binaries->by_key, hash_of_key(&key));
+
+	return binary && has_key(binary, &key) && binary_is_current(binary) ? binary : NULL;
+}
+
+void binaries_add_key(struct binaries *binaries, struct binary *binary, struct binary_key key)
+{
+	key.path = binary->path;
+	if (key.kind == KEY_BUILD)
+		key.build_id = binary->image ? image_build_id(binary->image) : "";
+	intmap_put_pointer(&binaries->by_key, hash_of_key(&key), binary);
 	vec_push(&binary->keys, key);
 }
 
-static struct binary *add(struct binaries *binaries, uint64_t key, const char *path,
-			  struct image *image)
+static struct binary *add(struct binaries *binaries, struct binary_key key, struct image *image)
 {
 	struct binary *binary = xcalloc(1, sizeof(*binary));
 
-	binary->path = xstrdup(path);
+	binary->path = xstrdup(key.path);
 	binary->image = image;
 	binary->fd = -1;
 	/* Without a table the file still gives names, and its stacks are counted as cut. */
@@ -121,16 +136,16 @@ static struct binary *add(struct binaries *binaries, uint64_t key, const char *p
 	return binary;
 }
 
-/* The size tells a stripped copy from the full one, which has the same build id. */
-static uint64_t content_key(const char *path, const struct image *image, const struct stat *status)
+static struct binary_key content_key(const char *path, const struct image *image,
+				     const struct stat *status)
 {
-	const char *id = image_build_id(image);
-	const uint64_t by_build[] = { hash_bytes(id, strlen(id)), status->st_size };
-	const uint64_t by_inode[] = { status->st_dev, status->st_ino, status->st_size,
-				      timespec_ns(status->st_mtim) };
-
-	return *id ? binary_key(path, by_build, ARRAY_SIZE(by_build))
-		   : binary_key(path, by_inode, ARRAY_SIZE(by_inode));
+	if (*image_build_id(image))
+		return (struct binary_key){
+			KEY_BUILD, path, image_build_id(image), { status->st_size }
+		};
+	return (struct binary_key){ KEY_STATUS, path,
+				    .numbers = { status->st_dev, status->st_ino, status->st_size,
+						 timespec_ns(status->st_mtim) } };
 }
 
 static struct image *copy_of(struct image *image)
@@ -152,7 +167,7 @@ struct binary *binaries_add_file(struct binaries *binaries, int fd, const char *
 	if (!image)
 		return NULL;
 
-	uint64_t key = content_key(path, image, &status);
+	struct binary_key key = content_key(path, image, &status);
 	struct binary *binary = binaries_find(binaries, key);
 
 	if (binary) {
@@ -161,7 +176,7 @@ struct binary *binaries_add_file(struct binaries *binaries, int fd, const char *
 	}
 	bool is_copy = status.st_size <= LARGEST_COPIED_FILE && is_fresh(&status);
 
-	binary = add(binaries, key, path, is_copy ? copy_of(image) : image);
+	binary = add(binaries, key, is_copy ? copy_of(image) : image);
 	binary->is_copy = is_copy;
 	binary->root = root ? root_ref(root) : NULL;
 	binary->status = status;
@@ -175,32 +190,31 @@ struct binary *binaries_add_file(struct binaries *binaries, int fd, const char *
 /* Every 64-bit process has the same one as ours. Its section headers come last. */
 struct binary *binaries_vdso(struct binaries *binaries)
 {
-	static const char path[] = "[vdso]";
-	uint64_t key = binary_key(path, &(uint64_t){ AT_SYSINFO_EHDR }, 1);
+	struct binary_key key = { KEY_VDSO, .path = "[vdso]" };
 	struct binary *known = binaries_find(binaries, key);
 	const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
 
 	if (known || !header)
-		return known ? known : binaries_missing(binaries, path);
+		return known ? known : binaries_missing(binaries, key.path);
 
 	size_t size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
 
-	return add(binaries, key, path, image_from_memory(header, size));
+	return add(binaries, key, image_from_memory(header, size));
 }
 
 struct binary *binaries_missing(struct binaries *binaries, const char *path)
 {
-	uint64_t key = binary_key(path, &(uint64_t){ 0 }, 1);
+	struct binary_key key = { KEY_MISSING, .path = path };
 	struct binary *known = binaries_find(binaries, key);
 
-	return known ? known : add(binaries, key, path, NULL);
+	return known ? known : add(binaries, key, NULL);
 }
 
 void binaries_retire(struct binaries *binaries, struct binary *binary)
 {
 	vec_for_each(key, &binary->keys)
-		if (intmap_get_pointer(&binaries->by_key, *key) == binary)
-			intmap_remove(&binaries->by_key, *key);
+		if (intmap_get_pointer(&binaries->by_key, hash_of_key(key)) == binary)
+			intmap_remove(&binaries->by_key, hash_of_key(key));
 	vec_push(&binaries->retired, binary);
 }
 

@@ -10,6 +10,20 @@
 #include "symbolize/root.h"
 #include "user/unwind/table.h"
 
+/* One way to know a file. */
+struct binary_key {
+	enum {
+		KEY_MAPPED_INODE, /* Device, inode and generation. */
+		KEY_BUILD,	  /* The size, which tells a stripped copy from the full one. */
+		KEY_STATUS,	  /* Device, inode, size and time, if there is no build id. */
+		KEY_VDSO,
+		KEY_MISSING,
+	} kind;
+	const char *path;
+	const char *build_id; /* For KEY_BUILD. */
+	uint64_t numbers[4];
+};
+
 struct binary {
 	char *path;
 	struct image *image;	   /* NULL if the file could not be had. */
@@ -23,7 +37,7 @@ struct binary {
 	const char *note; /* For the user, once a sample has a frame in it; or NULL. */
 
 	/* The capturing thread's. */
-	VEC(uint64_t) keys;
+	VEC(struct binary_key) keys;
 	size_t users;
 	uint64_t used_ns;
 
@@ -52,10 +66,8 @@ struct binaries {
 void binaries_init(struct binaries *binaries, struct arena *arena);
 void binaries_deinit(struct binaries *binaries);
 
-/* Keys are hashes of whatever identifies a file. */
-uint64_t binary_key(const char *path, const uint64_t *numbers, size_t count);
-struct binary *binaries_find(struct binaries *binaries, uint64_t key);
-void binaries_add_key(struct binaries *binaries, struct binary *binary, uint64_t key);
+struct binary *binaries_find(struct binaries *binaries, struct binary_key key);
+void binaries_add_key(struct binaries *binaries, struct binary *binary, struct binary_key key);
 
 /* Takes `fd` over. NULL if the file is not ELF. */
 struct binary *binaries_add_file(struct binaries *binaries, int fd, const char *path,

@@ -71,8 +71,9 @@ static struct binary *find_binary(const struct opener *opener, struct tracked_pr
 				  uint32_t tid, const struct mapped_file *file)
 {
 	const struct mapping_report *report = &file->report;
-	const uint64_t inode[] = { report->device, report->inode, report->generation };
-	uint64_t key = binary_key(file->path, inode, ARRAY_SIZE(inode));
+	struct binary_key key = { KEY_MAPPED_INODE, file->path,
+				  .numbers = { report->device, report->inode,
+					       report->generation } };
 	struct binary *binary = binaries_find(opener->binaries, key);
 
 	if (binary)
