@@ -20,7 +20,7 @@ enum {
 	WORK_PER_FILE = 1 << 20,
 	/* Shares of the memory for names. */
 	SECTION_SHARE = 16,
-	STRINGS_SHARE = 5,
+	STRINGS_SHARE = 4,
 };
 
 int dwarf_check_limits(struct dwarf_context *context, size_t memory)

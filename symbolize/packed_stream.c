@@ -96,7 +96,9 @@ struct packed_stream *packed_stream_create(const struct packed *packed, size_t m
 					   bool is_read_at_random, int64_t *work)
 {
 	struct packed_stream *stream = xcalloc(1, sizeof(*stream));
-	size_t cached = MAX(memory / 4 / PACKED_PAGE_SIZE, LEAST_CACHED);
+	bool shelves_pages = is_read_at_random && packed->method == PACKING_ZSTD;
+	size_t cache_size = memory / (shelves_pages ? 32 : 4);
+	size_t cached = MAX(cache_size / PACKED_PAGE_SIZE, LEAST_CACHED);
 
 	*stream = (struct packed_stream){
 		.packed = *packed,
@@ -104,8 +106,8 @@ struct packed_stream *packed_stream_create(const struct packed *packed, size_t m
 		.readable_size = packed->size,
 		.input = packed->bytes,
 		.spacing = PACKED_PAGE_SIZE * (is_read_at_random ? RANDOM_SPACING : USUAL_SPACING),
-		.shelves_pages = is_read_at_random && packed->method == PACKING_ZSTD,
-		.shelf_limit = memory - memory / 4,
+		.shelves_pages = shelves_pages,
+		.shelf_limit = memory - cache_size,
 		.shelver = ZSTD_createCCtx(),
 		.unshelver = ZSTD_createDCtx(),
 	};
