@@ -20,7 +20,7 @@ ALL_CPPFLAGS := -D_GNU_SOURCE -DVERSION='"$(VERSION)"' -iquote . -isystem $(BUIL
 ALL_CFLAGS := -std=gnu17 -pthread $(WARNINGS) $(WERROR) $(SANITIZER_FLAGS) $(CFLAGS)
 LDLIBS := -Wl,--as-needed
 LDLIBS += -lmd -lbpf $(if $(filter x86_64,$(ARCH)),-lZydis)
-LDLIBS += -ldw -lelf -liberty -llzma -ldeflate -lisal
+LDLIBS += -lelf -liberty -llzma -ldeflate -lisal
 LDLIBS += -lzstd -lz -lm
 LDLIBS += -lncursesw
 
@@ -72,7 +72,7 @@ $(PROGRAM): $(MAIN) $(LIBRARY)
 	$(CC) $(ALL_CFLAGS) $(LDFLAGS) $^ $(LDLIBS) -o $@
 
 $(UNIT_TESTS) $(TEST_TOOLS): %: %.o $(LIBRARY)
-	$(CC) $(ALL_CFLAGS) $(LDFLAGS) $^ $(LDLIBS) -lcmocka -o $@
+	$(CC) $(ALL_CFLAGS) $(LDFLAGS) $^ $(LDLIBS) -lcmocka -ldw -o $@
 
 $(FUZZERS): %: %.o $(LIBRARY)
 	$(CC) $(ALL_CFLAGS) -fsanitize=fuzzer $(LDFLAGS) $^ $(LDLIBS) -o $@

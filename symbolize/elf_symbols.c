@@ -273,19 +273,20 @@ bool elf_symbols_lookup(const struct elf_symbols *symbols, uint64_t address,
 	uint64_t last_sized_end = 0;
 
 	for (size_t tried = 0; tried < MAX_CANDIDATES && tried < position; tried++) {
-		struct elf_symbol candidate = symbol_table_get(
-			&symbols->table, symbols->by_address[position - 1 - tried]);
+		uint32_t name;
+		struct elf_symbol candidate = read_entry(
+			&symbols->table, symbols->by_address[position - 1 - tried], &name);
 
 		if (sized.name && candidate.address < sized.address)
 			break;
-		if (is_marker(&candidate))
-			continue;
-		if (!candidate.size)
-			offer(&label, &candidate);
-		else if (address - candidate.address < candidate.size)
-			offer(&sized, &candidate);
-		else
+		/* In a stripped file most end before the address, and their names stay unread. */
+		if (candidate.size && address - candidate.address >= candidate.size) {
 			last_sized_end = MAX(last_sized_end, candidate.address + candidate.size);
+			continue;
+		}
+		candidate.name = string_at(symbols->table.names, name);
+		if (!is_marker(&candidate))
+			offer(candidate.size ? &sized : &label, &candidate);
 	}
 	*symbol = sized.name ? sized : label;
 	return sized.name || (label.name && label.address >= last_sized_end &&

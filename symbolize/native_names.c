@@ -15,6 +15,7 @@ struct native_names {
 	struct origin *origin;
 	struct image *image;
 	bool is_from_ghc;
+	struct plt_extent stubs;
 	struct debug_file debug_file;
 	struct image *mini_debug_info;
 	struct dwarf_source *dwarf;
@@ -89,6 +90,7 @@ struct native_names *native_names_create(struct origin *origin, struct image *im
 	names->origin = origin;
 	names->image = image;
 	names->is_from_ghc = is_from_ghc;
+	names->stubs = plt_find_extent(image);
 	if (image_has_dwarf(image))
 		names->dwarf = dwarf_source_create(origin, &itself, image);
 	if (!names->dwarf)
@@ -205,7 +207,7 @@ static void name_function(const struct native_names *names, uint64_t address,
 
 void native_names_lookup(struct native_names *names, uint64_t address, struct frame_list *list)
 {
-	if (plt_holds(names->image, address))
+	if (plt_holds(names->image, names->stubs, address))
 		name_stub(names, address, list);
 	else
 		name_function(names, address, list);

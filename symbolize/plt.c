@@ -1,6 +1,7 @@
 #include "symbolize/plt.h"
 
 #include <elf.h>
+#include <sys/param.h>
 
 #include "symbolize/elf_symbols.h"
 #include "symbolize/text.h"
@@ -24,19 +25,40 @@ enum {
 	ARM_LONGEST_STUB = 24,
 };
 
+static bool has_stubs(const struct section_header *section)
+{
+	return section->flags & SHF_EXECINSTR &&
+	       (starts_with(section->name, ".plt") || !strcmp(section->name, ".iplt"));
+}
+
+struct plt_extent plt_find_extent(const struct image *image)
+{
+	struct plt_extent extent = { .start = UINT64_MAX };
+	struct section_header section;
+
+	for (size_t i = 1; image_section_header(image, i, &section); i++)
+		if (has_stubs(&section))
+			extent = (struct plt_extent){ MIN(extent.start, section.address),
+						      MAX(extent.end,
+							  section.address + section.size) };
+	return extent;
+}
+
 static struct image_span find_stubs(const struct image *image, uint64_t address)
 {
 	struct section_header section;
 
 	for (size_t i = 1; image_section_header(image, i, &section); i++)
-		if (address - section.address < section.size && section.flags & SHF_EXECINSTR &&
-		    (starts_with(section.name, ".plt") || !strcmp(section.name, ".iplt")))
+		if (address - section.address < section.size && has_stubs(&section))
 			return (struct image_span){ section.bytes, section.address };
 	return (struct image_span){ 0 };
 }
 
-bool plt_holds(const struct image *image, uint64_t address)
+bool plt_holds(const struct image *image, struct plt_extent extent, uint64_t address)
 {
+	if (address < extent.start || address >= extent.end)
+		return false;
+
 	struct image_span stubs = find_stubs(image, address);
 
 	return cursor_left(&stubs.bytes) != 0;

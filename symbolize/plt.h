@@ -11,6 +11,13 @@ struct plt_target {
 	uint64_t resolver;
 };
 
-bool plt_holds(const struct image *image, uint64_t address);
+/* All the stubs lie within it, which spares most addresses a search of the sections. */
+struct plt_extent {
+	uint64_t start;
+	uint64_t end;
+};
+
+struct plt_extent plt_find_extent(const struct image *image);
+bool plt_holds(const struct image *image, struct plt_extent extent, uint64_t address);
 /* False for the code that all the stubs share. */
 bool plt_find_target(const struct image *image, uint64_t address, struct plt_target *target);
