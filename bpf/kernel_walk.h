@@ -8,7 +8,7 @@
 
 #include "bpf/walk.h"
 
-/* These codes have never changed. The others are read off the first row of a function. */
+/* Codes that hold from Linux 6.1 on. The others are read off the first row of a function. */
 enum {
 	ORC_UNDEFINED = 0,
 	ORC_FP = 4,

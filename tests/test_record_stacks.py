@@ -195,12 +195,12 @@ def test_openssl(profiler, algorithm):
 
 
 def test_kernel_stacks_are_those_of_the_kernels_own_unwinder(profiler):
-    script = "for i in $(seq 300); do ls -lR /usr/share/doc/a* | gzip >/dev/null; done"
+    script = "for i in $(seq 300); do ls -lR /usr/include/linux | gzip >/dev/null; done"
     environment = {**os.environ, "STACKPROF_CHECK_KERNEL_WALK": "1"}
     recording = profiler.record("-F", 5000, "--", "sh", "-c", script, env=environment)
     same, different, left = kernel_walk_counts(recording.stderr)
     assert different == 0
-    has_orc = " __start_orc_unwind_ip\n" in Path("/proc/kallsyms").read_text()
+    has_orc = re.search(r"ffff\w+ \w __start_orc_unwind_ip\n", Path("/proc/kallsyms").read_text())
     assert same > max(500, left) if has_orc else same == 0
 
 
