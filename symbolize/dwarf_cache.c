@@ -163,7 +163,7 @@ static enum outcome run_job(struct dwarf_index *index, int (*job)(struct dwarf_i
 
 		context->window_start = index->address & ~mask;
 		context->window_end = MIN(index->address | mask, UINT64_MAX - 1) + 1;
-		context->work = so_far == NEVER_READ ? 0 : INT64_MIN;
+		context->work = so_far == NEVER_READ ? -context->free_work : INT64_MIN;
 		context->is_out_of_memory = false;
 		status = job(index);
 		context->work_left -= MAX(context->work, 0);

@@ -62,6 +62,7 @@ struct dwarf_file *dwarf_file_create(struct image *image, struct dwarf_context *
 			return NULL;
 		}
 		context->work_left += (int64_t)file->sections[i].size * WORK_PER_BYTE;
+		context->free_work += packed_stream_rewinding_work(file->sections[i].stream);
 	}
 	return file;
 }

@@ -36,6 +36,8 @@ struct dwarf_context {
 	 */
 	int64_t work;
 	int64_t work_left;
+	int64_t free_work;     /* Each job's: zstd may have to be unpacked from its start to reach a
+				  unit. */
 	bool is_out_of_memory; /* The job failed for that reason. */
 	/* The job may leave out what is not between these addresses. */
 	uint64_t window_start;

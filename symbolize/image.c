@@ -111,11 +111,13 @@ bool image_section_header(const struct image *image, size_t index, struct sectio
 
 bool image_find_section(const struct image *image, const char *name, struct section_header *header)
 {
-	for (size_t i = 1; image_section_header(image, i, header); i++)
-		if (!strcmp(header->name, name))
-			return true;
+	struct section_header section;
+
 	*header = (struct section_header){ .name = "" };
-	return false;
+	for (size_t i = 1; image_section_header(image, i, &section); i++)
+		if (!strcmp(section.name, name))
+			*header = section;
+	return *header->name;
 }
 
 static void find_build_id_in(struct image *image, struct cursor all_notes, uint64_t alignment)

@@ -73,6 +73,7 @@ bool image_address_of_mapping(const struct image *image, uint64_t offset, uint64
 /* Each returns false past the last header. */
 bool image_section_header(const struct image *image, size_t index, struct section_header *header);
 bool image_segment_header(const struct image *image, size_t index, struct segment_header *header);
+/* The last of that name: in a .dwo, gcc puts each type unit in a .debug_info.dwo before it. */
 bool image_find_section(const struct image *image, const char *name, struct section_header *header);
 /* Reads an address or a size, which is as wide as the file's class. */
 uint64_t image_read_word(const struct image *image, struct cursor *cursor);

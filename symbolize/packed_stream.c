@@ -153,6 +153,13 @@ size_t packed_stream_memory(const struct packed_stream *stream)
 	       ZSTD_sizeof_CCtx(stream->shelver) + ZSTD_sizeof_DCtx(stream->unshelver);
 }
 
+int64_t packed_stream_rewinding_work(const struct packed_stream *stream)
+{
+	if (!stream || !stream->zstd)
+		return 0;
+	return (int64_t)howmany(stream->packed.size, PACKED_PAGE_SIZE) * WORK_PER_PAGE;
+}
+
 /* Goes back, or ahead, to the last resume point at or before `goal`, if that is of any help. */
 static bool resume_before(struct packed_stream *stream, uint64_t goal)
 {

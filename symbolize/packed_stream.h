@@ -17,5 +17,8 @@ struct packed_stream *packed_stream_create(const struct packed *packed, size_t m
 void packed_stream_destroy(struct packed_stream *stream);
 size_t packed_stream_memory(const struct packed_stream *stream);
 
+/* What one seek may add to `*work` for want of resume points. */
+int64_t packed_stream_rewinding_work(const struct packed_stream *stream);
+
 /* Valid until the next call. Empty past the end, and from where the data is corrupt. */
 struct cursor packed_stream_page(struct packed_stream *stream, uint64_t number);

@@ -105,9 +105,10 @@ def test_cut_and_scrambled_files(symbolizer, tmp_path):
 
 @pytest.mark.parametrize("victim", ["work", "work.dbg"])
 def test_a_file_that_shrinks_while_mapped(symbolizer, tmp_path, victim):
-    program = build(tmp_path / "work", "-g")
+    program = build(tmp_path / "work", "-g" if victim == "work.dbg" else "-g0")
     leaf, outer = addresses_of(program, "^leaf"), addresses_of(program, "^outer")
-    with_debuglink(program)
+    if victim == "work.dbg":
+        with_debuglink(program)
     with symbolizer.start(program) as process:
         assert parse_stack(ask_running(process, leaf[0]))[-1].name == "leaf"
         os.truncate(tmp_path / victim, 0)

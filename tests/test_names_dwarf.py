@@ -117,6 +117,15 @@ def test_split_dwarf(symbolizer, tmp_path, compiler, version):
         assert_matches_llvm(symbolizer, program, expected)
 
 
+def test_split_dwarf_with_type_units(symbolizer, tmp_path):
+    source = tmp_path / "typed.c"
+    source.write_text(f'struct pair {{ int a, b; }} pair;\n#include "{WORK}"\n')
+    program = build(tmp_path / "work", "-g", sources=[source])
+    expected = expected_frames(program)
+    build(program, "-g", "-gsplit-dwarf", "-fdebug-types-section", sources=[source])
+    assert_matches_llvm(symbolizer, program, expected)
+
+
 def test_split_dwarf_of_another_build_is_refused(symbolizer, tmp_path):
     program = build(tmp_path / "a/work", "-g", "-gsplit-dwarf")
     build(tmp_path / "b/work", "-g", "-gsplit-dwarf", "-Dmix=stir")

@@ -89,6 +89,26 @@ def test_sections_read_in_pages_give_the_same_frames(symbolizer, rust_program, t
     assert symbolizer.notes == ""
 
 
+def test_seeking_in_one_zstd_frame_does_not_use_up_the_work(symbolizer, tmp_path):
+    filler = "".join(f"struct s{i} {{ int a, b, c, d, e, f; }};" for i in range(50))
+    (tmp_path / "one.c").write_text(
+        f"{filler}\nstatic volatile int sink;\n"
+        "static inline __attribute__((always_inline)) void add(void) { sink++; }\n"
+        "__attribute__((used)) static void work(void) { add(); }\n"
+    )
+    (tmp_path / "main.c").write_text("int main(void) {}")
+    flags = ["-g", "-O1", "-fno-eliminate-unused-debug-types"]
+    run("gcc", *flags, "-c", tmp_path / "one.c", "-o", tmp_path / "one.o")
+    program = tmp_path / "many"
+    run("gcc", tmp_path / "main.c", *[tmp_path / "one.o"] * 2000, "-o", program)
+    starts = re.findall(r"(\w+) t work", run("nm", "-n", program).stdout)
+    addresses = random.Random(1).sample([int(start, 16) for start in starts], len(starts))
+    expected = symbolizer.stacks(program, addresses)
+    assert {len(stack) for stack in expected} == {2}
+    run("objcopy", "--compress-debug-sections=zstd", program)
+    assert symbolizer.stacks(program, addresses, "-M", 8 * MIB) == expected
+
+
 @pytest.mark.parametrize("flags", [[], ["-ffunction-sections"]])
 def test_a_unit_too_large_to_index_whole_loses_nothing(symbolizer, tmp_path, flags):
     calls = "".join(f"add({i});\n" for i in range(100))
