@@ -15,11 +15,13 @@
 enum saved_register {
 #ifdef ARCH_X86_64
 	SAVED_FP = 4,
+	SAVED_MMAP_FD = 9,
 	SAVED_PC = 16,
 	SAVED_MODE = 17,
 	SAVED_SP = 19,
 	SAVED_REGISTER_COUNT = 21,
 #else
+	SAVED_MMAP_FD = 4,
 	SAVED_FP = 29,
 	SAVED_LINK = 30,
 	SAVED_SP = 31,
@@ -197,8 +199,8 @@ static inline __u64 executable_identity(__u64 start_code, __u64 end_code)
 }
 
 /*
- * Runs of one executable with as much code mapped, in one cgroup, are *alike*. Once user space has
- * seen that such runs use the same lasting files, a new one is no reason to wake it.
+ * Runs of one executable that have mapped the same files, in one cgroup, have one *likeness*. Once
+ * user space has seen that those files last, a new such run is no reason to wake it.
  */
 enum {
 	FAMILIAR_SLOTS = 256
@@ -208,12 +210,6 @@ struct familiar_runs {
 	__u64 since_ns; /* Of a process that started earlier, only /proc can tell. */
 	__u64 likenesses[FAMILIAR_SLOTS];
 };
-
-static inline __u64 likeness_of(__u64 executable_inode, __u64 code_pages, __u64 cgroup_id)
-{
-	return ((executable_inode * MIXING_CONSTANT + code_pages) * MIXING_CONSTANT + cgroup_id) *
-	       MIXING_CONSTANT;
-}
 
 static inline __u32 familiar_slot(__u64 likeness)
 {

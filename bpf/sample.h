@@ -1,16 +1,11 @@
 /* One sample of the current task, from its first field to its place in the ring. */
 #pragma once
 
+#include "bpf/familiar.h"
 #include "bpf/handover.h"
 #include "bpf/runtime_hook.h"
 #include "bpf/sample_end.h"
 #include "bpf/targets.h"
-
-enum {
-	LARGEST_PATIENT_COPY = 32 << 10
-};
-
-volatile struct familiar_runs familiar_runs; /* Set from user space. */
 
 /* `kernel_bytes` is what the helper that fetched the kernel's frames returned. */
 static __always_inline void describe_task(struct sample_record *record, struct task_struct *task,
@@ -72,19 +67,6 @@ static __always_inline enum walk_status user_stack_status(struct task_struct *ta
 	return runs_32_bit_code(saved) ? WALK_32_BIT : WALK_NEEDS_TABLE;
 }
 
-/* A table can wait for the reader's next round if the run is familiar and its copies are small. */
-static __always_inline void judge_urgency(struct walk *walk, struct task_struct *task)
-{
-	struct inode *program = task->mm->exe_file->f_inode;
-	__u64 likeness = likeness_of((__u64)program->i_generation << 32 ^ program->i_ino,
-				     task->mm->exec_vm, walk->record.cgroup_id);
-
-	walk->handover.likeness = likeness;
-	walk->is_urgent = familiar_runs.likenesses[familiar_slot(likeness)] != likeness ||
-			  task->group_leader->start_time <= familiar_runs.since_ns ||
-			  walk->stack.top - walk->frame.sp > LARGEST_PATIENT_COPY;
-}
-
 static __always_inline void walk_user_stack(void *context, struct walk *walk,
 					    struct task_struct *task)
 {
@@ -104,7 +86,7 @@ static __always_inline void walk_user_stack(void *context, struct walk *walk,
 		walk_native_stack(walk);
 	}
 	if (walk->record.status == WALK_NEEDS_TABLE)
-		judge_urgency(walk, task);
+		judge_urgency(walk, task, identity);
 	pass_to_runtime(context, walk, task, identity);
 	if (is_handed_over(walk))
 		hand_over(walk, saved, identity);

@@ -42,7 +42,11 @@ int notice_reuse(__u64 *arguments)
 	struct region region = { 0 };
 
 	record.pid = visible_pid(task);
-	if (!find_layout(record.pid, identity_of(task, record.pid), &layout))
+
+	__u64 identity = identity_of(task, record.pid);
+
+	note_mapped_file(task, record.pid, identity); /* Every library comes this way. */
+	if (!find_layout(record.pid, identity, &layout))
 		return 0;
 	record.end = record.start + BPF_CORE_READ(info, length);
 	if (!find_region(&layout, record.start, &region) || region.start >= record.end)

@@ -144,12 +144,14 @@ def test_a_loop_of_ls(profiler):
 
 
 def test_a_familiar_program_with_a_library_that_is_deleted_at_once(profiler, tmp_path):
-    build(tmp_path, "plugin.c", "-shared", "-fPIC", "-DRUNS_ON_LOAD", name="model.so")
-    script = """for i in $(seq 300); do /bin/true; done
-        for i in $(seq 20); do cp model.so x.so; LD_PRELOAD=./x.so /bin/true; rm x.so; done"""
-    samples = profiler.record("--", "sh", "-c", script, cwd=tmp_path).of("true")
-    assert_whole(samples, 0.97)
-    assert sum("plugin_work" in s.names for s in samples) > 0.8 * 20 * 30
+    build(tmp_path, "plugin.c", "-shared", "-fPIC", "-DRUNS_ON_LOAD", name="x.so")
+    # libdl has as much code as the plug-in.
+    script = """for i in $(seq 9); do LD_PRELOAD=libdl.so.2 md5sum big; done; sleep 1
+        LD_PRELOAD=./x.so md5sum x.so; rm x.so"""
+    (tmp_path / "big").write_bytes(bytes(5 << 20))
+    recording = profiler.record("--", "sh", "-c", script, cwd=tmp_path)
+    assert "the file was gone" not in recording.stderr
+    assert len(recording.within("plugin_work")) >= 4
 
 
 def test_deep_stacks_that_come_while_a_large_table_is_built(profiler, tmp_path):

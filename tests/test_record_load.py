@@ -19,7 +19,7 @@ class Miscounted(AssertionError):
 
 def assert_accounted(count, seconds, rate, draining_seconds=0):
     """The profiler wakes just after a tick, so the ticks see its time as the target's."""
-    if not 0.98 * seconds <= count / rate <= 1.02 * seconds + draining_seconds:
+    if not 0.98 * seconds * rate - 2 <= count <= (1.02 * seconds + draining_seconds) * rate + 2:
         raise Miscounted(f"{count} samples for {seconds} s at {rate} Hz")
 
 

@@ -24,6 +24,6 @@ FRAME void plugin_entry(double seconds)
 #ifdef RUNS_ON_LOAD
 __attribute__((constructor)) static void on_load(void)
 {
-	plugin_entry(0.03);
+	plugin_entry(0.01);
 }
 #endif

@@ -17,14 +17,9 @@ enum {
 	LARGEST_COPIED_FILE = 256 << 10
 };
 
-static bool is_fresh(const struct stat *status)
+bool is_fresh(const struct stat *status)
 {
 	return clock_ns(CLOCK_REALTIME) < timespec_ns(status->st_ctim) + FRESH_FILE_NS;
-}
-
-bool binary_is_fresh(const struct binary *binary)
-{
-	return is_fresh(&binary->status);
 }
 
 bool binary_is_intact(const struct binary *binary)

@@ -51,8 +51,8 @@ bool binary_is_current(const struct binary *binary);
 /* Whether the image still holds what was run. */
 bool binary_is_intact(const struct binary *binary);
 
-/* Whether it was written in the last few minutes. */
-bool binary_is_fresh(const struct binary *binary);
+/* Whether a file was written in the last few minutes. */
+bool is_fresh(const struct stat *status);
 
 struct binaries {
 	struct arena *arena;

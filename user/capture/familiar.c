@@ -23,24 +23,30 @@ static uint64_t hash_of_files(const struct tracked_process *process)
 	return sum << 2 | 2;
 }
 
-/* A program that was only just written may be about to be written again, or deleted. */
+/* A file that was only just written may be about to be written again, or deleted. */
+static bool is_lasting(const struct root *root, const struct mapped_file *file)
+{
+	const struct binary *binary = file->binary;
+	struct stat status;
+
+	if (binary)
+		return binary->image && !binary->runtime && !is_fresh(&binary->status);
+	if (*file->path != '/' || file->state == FILE_GENERATED)
+		return file->state != FILE_GENERATED;
+
+	AUTO_CLOSE int fd = root_open_file(root, file->path);
+
+	return fd >= 0 && !fstat(fd, &status) && !is_fresh(&status);
+}
+
 static bool has_lasting_files(const struct opener *opener, struct tracked_process *process)
 {
-	bool has_program = false;
+	const struct root *root = opener_root(opener, process, process->pid);
 
-	vec_for_each(mapping, &process->mappings) {
-		if (is_of_program(process, mapping)) {
-			opener_open(opener, process, process->pid, mapping->file);
-			has_program = true;
-		}
-
-		const struct binary *binary = mapping->file->binary;
-
-		if (mapping->file->state == FILE_GENERATED ||
-		    (binary && (!binary->image || binary->runtime || binary_is_fresh(binary))))
+	vec_for_each(mapping, &process->mappings)
+		if (!is_lasting(root, mapping->file))
 			return false;
-	}
-	return has_program;
+	return process->executable;
 }
 
 /* Once it has gone, its files are looked for through its parent's root. */

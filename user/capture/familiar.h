@@ -9,7 +9,7 @@
 
 struct familiar {
 	volatile struct familiar_runs *published;
-	struct intmap last_files; /* By likeness_of(): a hash of the files of the last such run. */
+	struct intmap last_files; /* By likeness: a hash of the files of the last such run. */
 };
 
 void familiar_deinit(struct familiar *familiar);

@@ -18,7 +18,7 @@ struct tracked_process {
 	mapping_list mappings;
 	uint64_t complete_since_ns; /* No mapping made before then is missing; 0 if any may be. */
 	bool was_read_from_proc;
-	uint64_t likeness; /* likeness_of(), as of the last sample that lacked a table. */
+	uint64_t likeness; /* As of the last sample that lacked a table. */
 	uint64_t identity; /* process_identity(), or 0 until a sample or /proc gives it. */
 
 	/*
