@@ -1,4 +1,6 @@
 /* A library whose builds differ in their names and frame sizes, but not in their length. */
+#include <unistd.h>
+
 #include "burn.h"
 
 #ifndef WORK
@@ -25,5 +27,6 @@ FRAME void plugin_entry(double seconds)
 __attribute__((constructor)) static void on_load(void)
 {
 	plugin_entry(0.01);
+	unlink("x.so");
 }
 #endif
