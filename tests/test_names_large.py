@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from support.cli import is_sanitized
 from support.names import (
     INLINED_CHAIN,
     SOURCES,
@@ -139,7 +140,7 @@ def test_a_recording_stays_within_max_memory(profiler, tmp_path):
             peak = max([peak, *map(int, re.findall(r"RssAnon:\s+(\d+)", status))])
             time.sleep(0.002)
         assert " 0 lost" in process.stderr.read()
-    assert 0 < peak * 1024 < 24 * MIB
+    assert 0 < peak * 1024 < (100 if is_sanitized(profiler.program) else 24) * MIB
     assert any(sample.has_chain(*reversed(INLINED_CHAIN)) for sample in profiler.read(path))
 
 
@@ -227,8 +228,7 @@ def test_crafted_dwarf_is_refused(symbolizer, tmp_path, craft, reason):
     program = build(tmp_path / "work", "-g")
     leaf = addresses_of(program, "^leaf")
     replace_sections(program, **craft(range(min(leaf), max(leaf) + 1)))
-    # The sanitizers reserve terabytes.
-    cap = [] if "__asan_init" in run("nm", symbolizer.tool).stdout else [f"--as={256 * MIB}"]
+    cap = [] if is_sanitized(symbolizer.tool) else [f"--as={256 * MIB}"]
     result = run("prlimit", "--cpu=60", *cap, symbolizer.tool, program, input=as_lines(leaf))
     assert chains(map(parse_stack, result.stdout.splitlines())) == {("leaf",)}
     assert reason in result.stderr

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from support import eventlog as e
-from support.cli import require
+from support.cli import is_sanitized, require
 
 DEEPEST_STACK = 1 << 22
 LONGEST_NAME = 16 << 20
@@ -15,12 +15,10 @@ LONGEST_NAME = 16 << 20
 
 @pytest.fixture
 def capped(stackprof):
-    """A sanitizer reserves terabytes of addresses, so its builds get no cap."""
-
     def cap():
         resource.setrlimit(resource.RLIMIT_AS, (256 << 20, 256 << 20))
 
-    return {} if b"san_init" in stackprof.read_bytes() else {"preexec_fn": cap}
+    return {} if is_sanitized(stackprof) else {"preexec_fn": cap}
 
 
 def deep_stack(depth):

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
 
@@ -24,6 +25,11 @@ def require(*programs):
     for program in programs:
         if not shutil.which(program):
             pytest.skip(f"{program} is not installed")
+
+
+def is_sanitized(program):
+    """A sanitizer reserves terabytes of addresses, and keeps memory of its own."""
+    return b"san_init" in Path(program).read_bytes()
 
 
 def wait_until(condition, explain=lambda: "", seconds=30):
