@@ -1,6 +1,7 @@
 /* A backend's reply: a byte that picks the protocol and the status, headers, a NUL, the body. */
 #include "tests/fuzz/fuzz.h"
 #include "user/base/clock.h"
+#include "user/base/cursor.h"
 #include "user/otlp/reply.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -1,5 +1,6 @@
 /* The values of the OTEL_* variables, each ended by a NUL. Nothing is sent. */
 #include "tests/fuzz/fuzz.h"
+#include "user/base/cursor.h"
 #include "user/cli/otlp_options.h"
 #include "user/otlp/resource.h"
 
