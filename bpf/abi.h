@@ -308,6 +308,7 @@ struct handover_record {
 	struct record_header header;
 	__u64 identity;
 	__u64 likeness;
+	__u64 started_ns; /* Of the process. Both only with WALK_NEEDS_TABLE. */
 	struct frame_registers next;
 	__u64 saved[SAVED_REGISTER_COUNT];
 };

@@ -57,7 +57,8 @@ static __always_inline void judge_urgency(struct walk *walk, struct task_struct 
 	likeness = likeness * MIXING_CONSTANT + (files->identity == identity ? files->sum : 0);
 	likeness = (likeness * MIXING_CONSTANT + walk->record.cgroup_id) * MIXING_CONSTANT;
 	walk->handover.likeness = likeness;
+	walk->handover.started_ns = task->group_leader->start_time;
 	walk->is_urgent = familiar_runs.likenesses[familiar_slot(likeness)] != likeness ||
-			  task->group_leader->start_time <= familiar_runs.since_ns ||
+			  walk->handover.started_ns <= familiar_runs.since_ns ||
 			  walk->stack.top - walk->frame.sp > LARGEST_PATIENT_COPY;
 }

@@ -22,17 +22,17 @@ static __always_inline void *ring_of(__u32 cpu)
 	return bpf_map_lookup_elem(&rings, &cpu);
 }
 
-/* The reader waits on the first and its stand-in on the second. They find nothing in them. */
+/* It wakes the reader, which finds nothing in it. */
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 	__uint(max_entries, 1 << 16);
-} doorbell SEC(".maps"), alarm SEC(".maps");
+} doorbell SEC(".maps");
 
-static __always_inline void ring_bell(void *bell)
+static __always_inline void ring_doorbell(void)
 {
 	struct record_header nothing = { .type = RECORD_NOTHING };
 
-	bpf_ringbuf_output(bell, &nothing, sizeof(nothing), 0);
+	bpf_ringbuf_output(&doorbell, &nothing, sizeof(nothing), 0);
 }
 
 /* For each CPU, the samples that its ring had no room for. */

@@ -26,7 +26,5 @@ static __always_inline void send_sample(struct walk *walk)
 
 	/* The reader sleeps unless it has a table to supply or the ring is filling. */
 	if (walk->is_urgent || used > settings.ring_size / 4)
-		ring_bell(&doorbell);
-	if (used > settings.ring_size / 8 * 3)
-		ring_bell(&alarm);
+		ring_doorbell();
 }

@@ -61,7 +61,7 @@ int notice_reuse(__u64 *arguments)
 		slot->check = 0;
 	if (ring)
 		bpf_ringbuf_output(ring, &record, sizeof(record), BPF_RB_NO_WAKEUP);
-	ring_bell(&doorbell);
+	ring_doorbell();
 	return 0;
 }
 

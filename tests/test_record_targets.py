@@ -118,15 +118,29 @@ def test_a_target_in_other_namespaces_with_another_file_at_its_path(profiler, pr
 
 @pytest.mark.parametrize("copied_up", [False, True])
 def test_short_processes_in_a_chroot_on_overlayfs(profiler, tmp_path, copied_up):
+    """All of them are gone before the profiler comes to their samples."""
     for name in ("lower", "upper", "work", "root"):
         (tmp_path / name).mkdir()
     build(tmp_path / "lower", "spin.c", "-static")
     script = f"""
         mount -t overlay -o lowerdir=lower,upperdir=upper,workdir=work none root
         {"chmod 700 root/spin" if copied_up else ""}
-        for i in $(seq 30); do chroot root /spin 0.01; done"""
-    recording = profiler.record("--", "unshare", "-m", "sh", "-ec", script, cwd=tmp_path)
-    assert_nearly_all([s for s in recording.of("spin") if not s.in_kernel], is_spin, 0.9)
+        for i in $(seq 10); do chroot root /spin 0.03; done
+        touch done"""
+    command = ["-F", 499, "--", "unshare", "-m", "sh", "-ec", script]
+    with profiler.held_up(*command, cwd=tmp_path) as recording:
+        wait_until((tmp_path / "done").exists)
+    assert_nearly_all([s for s in recording.of("spin") if not s.in_kernel], is_spin, 0.75)
+
+
+def test_an_earlier_process_that_exits_while_the_profiler_is_held_up(profiler, program):
+    with own_cgroup() as cgroup, running(*in_cgroup(cgroup), program("spin"), 60) as early:
+        let_run(early.pid, 0.02)
+        with profiler.held_up("--cgroup", cgroup, "-F", 499) as recording:
+            let_run(early.pid, 0.2)
+            early.kill()
+            early.wait()
+    assert_nearly_all([s for s in recording.samples if not s.in_kernel], is_spin)
 
 
 def test_a_cgroup_and_those_below_it(profiler, program):

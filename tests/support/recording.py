@@ -1,6 +1,7 @@
 """Running the profiler on real processes, and reading what it recorded."""
 
 import contextlib
+import fcntl
 import json
 import os
 import re
@@ -184,6 +185,26 @@ class Profiler:
             recording.stderr = process.communicate(timeout=120)[1]
             recording.status = process.returncode
         assert recording.status == 0, recording.stderr
+        recording.samples = self.read(path)
+
+    @contextlib.contextmanager
+    def held_up(self, *arguments, **options):
+        """Like `attached`, but the output is a full pipe, so its first write outlasts the block."""
+        recording = Recording([], "", "", 0)
+        reading, writing = os.pipe()
+        filling = os.write(writing, bytes(fcntl.fcntl(writing, fcntl.F_GETPIPE_SZ)))
+        pipes = {"stdout": writing, "stderr": subprocess.PIPE}
+        with (
+            open(reading, "rb") as output,
+            running(*self.command("-", arguments), **pipes, text=True, **options) as process,
+        ):
+            os.close(writing)
+            wait_until(lambda: "pipe_write" in Path(f"/proc/{process.pid}/wchan").read_text())
+            yield recording
+            process.send_signal(signal.SIGINT)
+            path = self.new_path()
+            path.write_bytes(output.read()[filling:])
+            recording.stderr = process.communicate(timeout=120)[1]
         recording.samples = self.read(path)
 
     def watch(self, pid, seconds=0.3, *arguments):

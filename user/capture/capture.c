@@ -310,9 +310,9 @@ int capture_stop(struct capture *capture)
 	return result;
 }
 
-int capture_fd(const struct capture *capture)
+int capture_await(struct capture *capture)
 {
-	return inbox_fd(capture->processes.inbox);
+	return inbox_await(capture->processes.inbox);
 }
 
 size_t capture_kernel_memory(const struct capture *capture)

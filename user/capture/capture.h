@@ -28,8 +28,8 @@ int capture_stop(struct capture *capture);
 /* Only once nothing reads the messages any more. */
 void capture_destroy(struct capture *capture);
 
-/* Readable when capture_drain() should be called at once. */
-int capture_fd(const struct capture *capture);
+/* A descriptor to wait on now. It is readable when capture_drain() should be called at once. */
+int capture_await(struct capture *capture);
 /* Returns the longest time that may pass before it is called again. */
 uint64_t capture_drain(struct capture *capture);
 /* Gives back what is no longer needed. Call it every few seconds. */

@@ -2,8 +2,6 @@
 
 #include <sys/param.h>
 
-#include "user/base/clock.h"
-
 struct future {
 	VEC(struct mapping_report) mappings; /* Without their paths. */
 	bool has_new_program;
@@ -67,15 +65,6 @@ static void absorb_copies_of_program(const struct tracked_process *process, mapp
 	}
 }
 
-static void collect_mapping(void *context, const struct mapping_report *report)
-{
-	struct mapped_file *file = mapped_file_create(report, clock_ns(CLOCK_REALTIME));
-
-	/* The listing is not atomic, so it can overlap itself. */
-	mappings_remove(context, report->start, report->end);
-	mappings_insert(context, (struct mapping){ report->start, report->end, .file = file });
-}
-
 /* Mappings that an event will add must not be seen before it; all others are older than now. */
 static void adopt_mappings(struct processes *processes, struct tracked_process *process,
 			   mapping_list *current, const struct future *future, uint64_t now_ns)
@@ -95,32 +84,31 @@ static void adopt_mappings(struct processes *processes, struct tracked_process *
 void processes_discover(struct processes *processes, struct tracked_process *process, uint32_t tid,
 			uint64_t identity, uint64_t now_ns)
 {
-	struct task_stat stat = { 0 };
-	mapping_list current = { 0 };
-
-	if (!procfs_stat(tid, &stat) || (!stat.end_code && identity))
-		tid = procfs_live_thread(process->pid);
-
-	AUTO_FREE char *executable = procfs_executable(tid);
-	bool is_read = procfs_mappings(tid, collect_mapping, &current) && procfs_stat(tid, &stat);
-	uint64_t found = process_identity(process->pid, stat.start_stack, stat.end_code);
+	struct program_view live = program_view_read(process->pid, tid, identity);
 	struct future future = look_ahead(processes, process->pid);
-	bool is_same = is_read && !future.has_new_program && (!identity || identity == found);
+	struct glimpse *glimpse = inbox_glimpse(processes->inbox, identity);
+	struct program_view *view = NULL;
+
+	if (live.identity && !future.has_new_program && (!identity || identity == live.identity))
+		view = &live;
+	else if (glimpse && glimpse->program.identity == identity)
+		view = &glimpse->program;
 
 	/* What events told earlier can stand only if it is known to be of the same program run. */
-	if (process->identity != (is_same ? found : identity))
+	if (process->identity != (view ? view->identity : identity))
 		processes_forget_program(processes, process);
-	if (is_same) {
+	if (view) {
 		if (!process->executable)
-			process->executable = take_pointer(executable);
-		if (!*process->name && (tid == process->pid || procfs_stat(process->pid, &stat)))
-			memcpy(process->name, stat.name, COMM_SIZE);
-		absorb_copies_of_program(process, &current, &stat);
-		adopt_mappings(processes, process, &current, &future, now_ns);
-		process->identity = found;
+			process->executable = take_pointer(view->executable);
+		if (!*process->name)
+			memcpy(process->name, view->stat.name, COMM_SIZE);
+		absorb_copies_of_program(process, &view->mappings, &view->stat);
+		adopt_mappings(processes, process, &view->mappings, &future, now_ns);
+		process->identity = view->identity;
 		process->was_read_from_proc = true;
 		process->complete_since_ns = MAX(now_ns, processes->blind_until_ns + 1);
+		program_view_free(view);
 	}
-	mappings_clear(&current);
+	program_view_free(&live);
 	vec_free(&future.mappings);
 }

@@ -15,6 +15,7 @@
 #include "user/capture/hotplug.h"
 #include "user/capture/mailbag.h"
 #include "user/capture/side_band.h"
+#include "user/capture/stand_in.h"
 #include "user/unwind/inner_map.h"
 
 enum {
@@ -29,27 +30,30 @@ struct cpu {
 	uint64_t last_side_band_ns;
 	byte_vec unfinished; /* The records of a sample whose last one is yet to come. */
 	uint32_t serial;
+	uint64_t identity; /* These two are of the last sample that was handed over. */
+	uint64_t started_ns;
 };
 
 struct inbox {
 	struct sampler *sampler;
 	struct cpu_clock_options clock_options;
-	struct ring_buffer *doorbell;
 	int epoll_fd;
 	int hotplug_fd;
+	int reminder_fd; /* By which the stand-in passes the doorbell on. */
 	uint64_t drained_ns;
 	struct mailbag bag;
+	struct stand_in *stand_in;
+	size_t stand_in_budget;
 
-	pthread_mutex_t lock; /* For these four. */
+	pthread_mutex_t lock; /* For the rest. */
 	struct cpu *cpus;
+	struct ring_buffer *doorbell;
 	struct ring_buffer *rings;
 	struct mailbag arrivals;
 	uint64_t letter_count;
-
-	pthread_t stand_in;
-	size_t stand_in_budget;
-	int alarm_fd;
-	int dismissal_fd; /* -1 if there is no stand-in. */
+	struct glimpses glimpses;
+	uint64_t blind_until_ns; /* Events tell all only of a process that started later. */
+	bool is_standing_in;
 };
 
 static void post_from(struct cpu *cpu, enum letter_source source, uint64_t time_ns, uint32_t pid,
@@ -67,7 +71,7 @@ static int receive_record(void *context, void *record, size_t size)
 	const struct record_header *header = record;
 	const struct sample_record *sample = record;
 	const struct reuse_record *reuse = record;
-
+	const struct handover_record *handover = record;
 	if (header->type == RECORD_NOTHING)
 		return 0;
 	if (header->type == RECORD_ADDRESS_REUSE) {
@@ -79,11 +83,18 @@ static int receive_record(void *context, void *record, size_t size)
 	cpu->serial = header->serial;
 	put_bytes(&cpu->unfinished, &(uint64_t){ size }, sizeof(uint64_t));
 	put_bytes(&cpu->unfinished, record, size);
-	if (header->type == RECORD_SAMPLE) {
-		post_from(cpu, FROM_SAMPLER, sample->time_ns, sample->pid, cpu->unfinished.items,
-			  cpu->unfinished.count);
-		cpu->unfinished.count = 0;
+	if (header->type == RECORD_HANDOVER) {
+		cpu->identity = handover->identity;
+		cpu->started_ns = handover->started_ns;
 	}
+	if (header->type != RECORD_SAMPLE)
+		return 0;
+	post_from(cpu, FROM_SAMPLER, sample->time_ns, sample->pid, cpu->unfinished.items,
+		  cpu->unfinished.count);
+	cpu->unfinished.count = 0;
+	if (cpu->inbox->is_standing_in && sample->status == WALK_NEEDS_TABLE)
+		glimpses_take(&cpu->inbox->glimpses, sample, cpu->identity,
+			      cpu->started_ns <= cpu->inbox->blind_until_ns);
 	return 0;
 }
 
@@ -100,7 +111,7 @@ static void receive_side_band(void *context, struct cursor record)
 
 static void post_blindness(struct cpu *cpu, uint64_t from_ns)
 {
-	uint64_t until_ns = sampler_now(cpu->inbox->sampler);
+	uint64_t until_ns = cpu->inbox->blind_until_ns = sampler_now(cpu->inbox->sampler);
 
 	post_from(cpu, FROM_BLINDNESS, from_ns, 0, &until_ns, sizeof(until_ns));
 }
@@ -123,30 +134,19 @@ static void collect(struct inbox *inbox)
 	}
 }
 
-/* Empties the rings while the reader is held up, as by a large table or a slow file system. */
-static void *stand_in(void *argument)
+static void collect_for_reader(void *context)
 {
-	struct inbox *inbox = argument;
-	struct epoll_event ready = { .data.fd = -1 };
+	struct inbox *inbox = context;
 
-	while (epoll_wait(inbox->alarm_fd, &ready, 1, -1) < 0 ||
-	       ready.data.fd != inbox->dismissal_fd) {
-		pthread_mutex_lock(&inbox->lock);
-		if (inbox->arrivals.bytes.count < inbox->stand_in_budget)
-			collect(inbox);
-		pthread_mutex_unlock(&inbox->lock);
+	pthread_mutex_lock(&inbox->lock);
+	if (inbox->arrivals.bytes.count < inbox->stand_in_budget) {
+		ring_buffer__consume(inbox->doorbell);
+		eventfd_write(inbox->reminder_fd, 1);
+		inbox->is_standing_in = true;
+		collect(inbox);
+		inbox->is_standing_in = false;
 	}
-	return NULL;
-}
-
-/* Edge-triggered: a ring that merely holds data is no reason to wake. */
-static int watch(int epoll_fd, int fd)
-{
-	struct epoll_event interest = { .events = EPOLLIN | EPOLLET, .data.fd = fd };
-
-	if (epoll_ctl(epoll_fd, EPOLL_CTL_ADD, fd, &interest))
-		return fail_errno("cannot watch a ring");
-	return 0;
+	pthread_mutex_unlock(&inbox->lock);
 }
 
 static int add_ring(struct cpu *cpu)
@@ -155,31 +155,22 @@ static int add_ring(struct cpu *cpu)
 
 	cpu->ring_fd = bpf_map_create(BPF_MAP_TYPE_RINGBUF, "stackprof_ring", 0, 0,
 				      inbox->sampler->ring_size, NULL);
-	if (cpu->ring_fd < 0 || ring_buffer__add(inbox->rings, cpu->ring_fd, receive_record, cpu))
+	if (cpu->ring_fd < 0 ||
+	    (inbox->rings
+		     ? ring_buffer__add(inbox->rings, cpu->ring_fd, receive_record, cpu)
+		     : !(inbox->rings = ring_buffer__new(cpu->ring_fd, receive_record, cpu, NULL))))
 		return fail_errno("cannot make a ring buffer for CPU %u", cpu->number);
 	return inner_map_set(inbox->sampler->rings_map, cpu->number, cpu->ring_fd);
 }
 
-static int add_bells(struct inbox *inbox)
+static int add_doorbell(struct inbox *inbox)
 {
 	inbox->doorbell =
 		ring_buffer__new(inbox->sampler->doorbell_map, receive_record, NULL, NULL);
-	inbox->rings = ring_buffer__new(inbox->sampler->alarm_map, receive_record, NULL, NULL);
-	if (!inbox->doorbell || !inbox->rings)
+	if (!inbox->doorbell)
 		return fail_errno("cannot map a ring buffer");
-	return watch(inbox->epoll_fd, inbox->sampler->doorbell_map);
-}
-
-static int start_stand_in(struct inbox *inbox)
-{
-	inbox->dismissal_fd = eventfd(0, EFD_CLOEXEC);
-	if (!watch(inbox->alarm_fd, inbox->sampler->alarm_map) &&
-	    !watch(inbox->alarm_fd, inbox->dismissal_fd) &&
-	    !(errno = pthread_create(&inbox->stand_in, NULL, stand_in, inbox)))
-		return 0;
-	fail_errno("cannot start a thread to watch the rings");
-	close_at(&inbox->dismissal_fd);
-	return -1;
+	return watch_edges(inbox->epoll_fd, inbox->sampler->doorbell_map) ||
+	       watch_edges(inbox->epoll_fd, inbox->reminder_fd);
 }
 
 static int start_cpu(struct cpu *cpu)
@@ -191,7 +182,7 @@ static int start_cpu(struct cpu *cpu)
 		return -1;
 	if (cpu_clock_start(&cpu->clock))
 		return -1;
-	return watch(cpu->inbox->epoll_fd, cpu->clock.fd);
+	return watch_edges(cpu->inbox->epoll_fd, cpu->clock.fd);
 }
 
 struct inbox *inbox_create(struct sampler *sampler, uint64_t period_ns, size_t budget)
@@ -202,21 +193,23 @@ struct inbox *inbox_create(struct sampler *sampler, uint64_t period_ns, size_t b
 		(struct cpu_clock_options){ period_ns, SIDE_BAND_SIZE, sampler->sample_program };
 	inbox->cpus = xcalloc(sampler->cpu_count, sizeof(*inbox->cpus));
 	inbox->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
-	inbox->alarm_fd = epoll_create1(EPOLL_CLOEXEC);
-	inbox->dismissal_fd = -1;
+	inbox->reminder_fd = eventfd(0, EFD_CLOEXEC);
 	inbox->stand_in_budget = budget;
 	pthread_mutex_init(&inbox->lock, NULL);
 	inbox->hotplug_fd = hotplug_open();
-	if (inbox->hotplug_fd < 0 || watch(inbox->epoll_fd, inbox->hotplug_fd))
+	if (inbox->hotplug_fd < 0 || watch_edges(inbox->epoll_fd, inbox->hotplug_fd))
 		tell_user("%s", error_message());
-	int result = add_bells(inbox);
+	int result = add_doorbell(inbox);
 
 	for (uint32_t i = 0; i < sampler->cpu_count; i++) {
 		inbox->cpus[i] = (struct cpu){ .inbox = inbox, .number = i, .ring_fd = -1 };
 		if (!result)
 			result = start_cpu(&inbox->cpus[i]);
 	}
-	if (!result && !start_stand_in(inbox))
+	inbox->blind_until_ns = sampler_now(sampler);
+	if (!result)
+		inbox->stand_in = stand_in_start(sampler->doorbell_map, collect_for_reader, inbox);
+	if (inbox->stand_in)
 		return inbox;
 	inbox_destroy(inbox);
 	return NULL;
@@ -226,10 +219,9 @@ void inbox_destroy(struct inbox *inbox)
 {
 	if (!inbox)
 		return;
-	if (inbox->dismissal_fd >= 0 && !eventfd_write(inbox->dismissal_fd, 1))
-		pthread_join(inbox->stand_in, NULL);
-	close_at(&inbox->dismissal_fd);
-	close_at(&inbox->alarm_fd);
+	stand_in_dismiss(inbox->stand_in);
+	glimpses_forget(&inbox->glimpses, UINT64_MAX);
+	close_at(&inbox->reminder_fd);
 	for (uint32_t i = 0; i < inbox->sampler->cpu_count; i++) {
 		cpu_clock_close(&inbox->cpus[i].clock);
 		close_at(&inbox->cpus[i].ring_fd);
@@ -252,8 +244,9 @@ void inbox_stop(struct inbox *inbox)
 		cpu_clock_stop(&inbox->cpus[i].clock);
 }
 
-int inbox_fd(const struct inbox *inbox)
+int inbox_await(struct inbox *inbox)
 {
+	stand_in_set_on_duty(inbox->stand_in, false);
 	return inbox->epoll_fd;
 }
 
@@ -295,8 +288,24 @@ uint64_t inbox_drain(struct inbox *inbox, event_handler *handle, void *context)
 	collect(inbox);
 	mailbag_take_all(&inbox->bag, &inbox->arrivals);
 	pthread_mutex_unlock(&inbox->lock);
+	stand_in_set_on_duty(inbox->stand_in, true);
 	mailbag_deliver(&inbox->bag, inbox->drained_ns, handle, context);
+	pthread_mutex_lock(&inbox->lock);
+	glimpses_forget(&inbox->glimpses, inbox->drained_ns);
+	pthread_mutex_unlock(&inbox->lock);
 	return inbox->drained_ns;
+}
+
+struct glimpse *inbox_glimpse(struct inbox *inbox, uint64_t identity)
+{
+	if (!inbox || !identity)
+		return NULL;
+	pthread_mutex_lock(&inbox->lock);
+
+	struct glimpse *glimpse = intmap_get_pointer(&inbox->glimpses.by_identity, identity);
+
+	pthread_mutex_unlock(&inbox->lock);
+	return glimpse;
 }
 
 struct look_ahead {

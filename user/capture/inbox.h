@@ -2,6 +2,7 @@
 #pragma once
 
 #include "user/capture/event.h"
+#include "user/capture/glimpses.h"
 #include "user/capture/sampler.h"
 
 /* Sampling starts on each CPU that is online. Between drains, `budget` bytes may pile up. */
@@ -9,8 +10,11 @@ struct inbox *inbox_create(struct sampler *sampler, uint64_t period_ns, size_t b
 void inbox_destroy(struct inbox *inbox);
 void inbox_stop(struct inbox *inbox);
 
-/* Readable when the inbox should be drained before its usual time. */
-int inbox_fd(const struct inbox *inbox);
+/*
+ * A descriptor that is readable when the inbox should be drained before its usual time. The caller
+ * must wait on it now: from here to the next drain, no other thread empties the rings.
+ */
+int inbox_await(struct inbox *inbox);
 
 /* Hands over every event up to now. Returns that time. */
 uint64_t inbox_drain(struct inbox *inbox, event_handler *handle, void *context);
@@ -20,6 +24,9 @@ uint64_t inbox_drain(struct inbox *inbox, event_handler *handle, void *context);
  * over. /proc is always ahead of the stream by just these.
  */
 void inbox_look_ahead(struct inbox *inbox, uint32_t pid, event_handler *handle, void *context);
+
+/* NULL if there is none. Its root and program may be taken, until the end of this drain. */
+struct glimpse *inbox_glimpse(struct inbox *inbox, uint64_t identity);
 
 /* Of the rings. */
 size_t inbox_memory(const struct inbox *inbox);

@@ -11,7 +11,11 @@ enum {
 static bool read_root(const struct opener *opener, struct tracked_process *process, uint32_t tid)
 {
 	struct root *root = root_open(task_path(tid, "root").text);
+	const struct glimpse *glimpse =
+		root ? NULL : inbox_glimpse(opener->processes->inbox, process->identity);
 
+	if (glimpse)
+		root = root_ref(glimpse->root);
 	if (!root)
 		return false;
 	process->has_own_root = true;

@@ -38,7 +38,6 @@ static void configure(struct sampler_bpf *skeleton, const struct sampler_setting
 	bpf_map__set_max_entries(skeleton->maps.target_pids,
 				 by_pid || settings->off_cpu ? PID_LIMIT / 64 : 1);
 	bpf_map__set_max_entries(skeleton->maps.doorbell, getpagesize());
-	bpf_map__set_max_entries(skeleton->maps.alarm, getpagesize());
 	bpf_program__set_autoload(skeleton->progs.follow_fork, by_pid);
 	bpf_program__set_autoload(skeleton->progs.find_orc_tables, settings->reads_orc);
 	bpf_program__set_autoload(skeleton->progs.take_sample, !settings->off_cpu);
@@ -115,7 +114,6 @@ static int take_over(struct sampler *sampler, const struct sampler_bpf *skeleton
 	sampler->orc_program = loaded_object_program(loaded, skeleton->progs.find_orc_tables);
 	sampler->listing_program = loaded_object_program(loaded, skeleton->progs.list_waiting);
 	sampler->doorbell_map = loaded_object_map(loaded, skeleton->maps.doorbell);
-	sampler->alarm_map = loaded_object_map(loaded, skeleton->maps.alarm);
 	sampler->runtime_walker_map = loaded_object_map(loaded, skeleton->maps.runtime_walker);
 	sampler->rings_map = loaded_object_map(loaded, skeleton->maps.rings);
 	sampler->arena_map = loaded_object_map(loaded, skeleton->maps.arena);

@@ -24,7 +24,6 @@ struct sampler {
 	int sample_program; /* -1 off-CPU. */
 	int rings_map;
 	int doorbell_map;
-	int alarm_map;
 	int arena_map;
 	struct layout_slot *layout_slots;
 	volatile struct familiar_runs *familiar_runs;

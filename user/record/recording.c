@@ -178,7 +178,7 @@ static bool wait_until(struct session *session, uint64_t deadline_ns)
 	struct recording *recording = session->recording;
 	struct target *target = &recording->target;
 	struct pollfd watched[] = {
-		{ .fd = capture_fd(session->capture), .events = POLLIN },
+		{ .fd = capture_await(session->capture), .events = POLLIN },
 		{ .fd = recording->signals.fd, .events = POLLIN },
 		{ .fd = target->exit_fds.count ? *vec_last(&target->exit_fds) : -1,
 		  .events = POLLIN },
