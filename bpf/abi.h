@@ -211,6 +211,11 @@ struct familiar_runs {
 	__u64 likenesses[FAMILIAR_SLOTS];
 };
 
+static inline __u64 hash_of_inode(__u64 number, __u64 generation)
+{
+	return (number * MIXING_CONSTANT + generation) * MIXING_CONSTANT;
+}
+
 static inline __u32 familiar_slot(__u64 likeness)
 {
 	return (likeness >> 32) % FAMILIAR_SLOTS;

@@ -18,11 +18,6 @@ static struct file_sum {
 	__u64 sum;
 } file_sums[FILE_SUM_SLOTS];
 
-static __always_inline __u64 hash_of_inode(__u64 number, __u32 generation)
-{
-	return (number * MIXING_CONSTANT + generation) * MIXING_CONSTANT;
-}
-
 /*
  * Outside mmap() the register is no descriptor, and at worst makes the run an unfamiliar one. In an
  * exec there is no program yet.

@@ -10,6 +10,7 @@ void familiar_deinit(struct familiar *familiar)
 	intmap_free(&familiar->last_files);
 }
 
+/* The likeness has only the files that a run mapped itself, and not those that it inherited. */
 static uint64_t hash_of_files(const struct tracked_process *process)
 {
 	uint64_t sum = 0;
@@ -17,8 +18,7 @@ static uint64_t hash_of_files(const struct tracked_process *process)
 	vec_for_each(mapping, &process->mappings) {
 		const struct mapping_report *report = &mapping->file->report;
 
-		sum += (report->inode * MIXING_CONSTANT + report->generation) * MIXING_CONSTANT +
-		       report->device;
+		sum += hash_of_inode(report->inode, report->generation) + report->device;
 	}
 	return sum << 2 | 2;
 }

@@ -20,14 +20,11 @@ void mailbag_post(struct mailbag *bag, struct letter letter, const void *bytes)
 	vec_push(&bag->letters, letter);
 }
 
-static void move_the_rest(struct mailbag *to, struct mailbag *from)
+static void empty(struct mailbag *bag)
 {
-	for (size_t i = from->next; i < from->letters.count; i++)
-		mailbag_post(to, from->letters.items[i],
-			     from->bytes.items + from->letters.items[i].offset);
-	from->letters.count = from->bytes.count = from->next = 0;
-	if (from->bytes.capacity > KEPT_BUFFER_SIZE)
-		mailbag_free(from);
+	bag->letters.count = bag->bytes.count = bag->next = 0;
+	if (bag->bytes.capacity > KEPT_BUFFER_SIZE)
+		mailbag_free(bag);
 }
 
 /* The few letters that are left over join the many that are new, and not the other way round. */
@@ -36,8 +33,11 @@ void mailbag_take_all(struct mailbag *bag, struct mailbag *from)
 	struct mailbag left_over = *bag;
 
 	*bag = *from;
+	for (size_t i = left_over.next; i < left_over.letters.count; i++)
+		mailbag_post(bag, left_over.letters.items[i],
+			     left_over.bytes.items + left_over.letters.items[i].offset);
+	empty(&left_over);
 	*from = left_over;
-	move_the_rest(bag, from);
 }
 
 static struct event open_letter(const struct mailbag *bag, const struct letter *letter)
@@ -78,8 +78,6 @@ static int compare_letters(const void *left, const void *right)
 
 void mailbag_deliver(struct mailbag *bag, uint64_t until_ns, event_handler *handle, void *context)
 {
-	struct mailbag rest = { 0 };
-
 	vec_sort(&bag->letters, compare_letters);
 	while (bag->next < bag->letters.count &&
 	       bag->letters.items[bag->next].time_ns <= until_ns) {
@@ -87,9 +85,8 @@ void mailbag_deliver(struct mailbag *bag, uint64_t until_ns, event_handler *hand
 
 		handle(context, &event);
 	}
-	move_the_rest(&rest, bag);
-	move_the_rest(bag, &rest);
-	mailbag_free(&rest);
+	if (bag->next == bag->letters.count)
+		empty(bag);
 }
 
 void mailbag_peek(const struct mailbag *bag, uint32_t pid, event_handler *handle, void *context)
