@@ -50,6 +50,13 @@ enum rule_kind {
 	RULE_RUNTIME, /* Code that keeps its frames on a stack of its runtime's own. */
 	RULE_NONE,    /* Nothing describes this address. */
 	RULE_PENDING, /* User space has yet to supply this address's mapping or table. */
+
+	/*
+	 * Each of these is the first of a range, with a kind for each position r among the saved
+	 * registers. The kernel knows r only in the innermost frame; elsewhere they are general.
+	 */
+	RULE_REGISTER = 64,    /* CFA = r + offset */
+	RULE_SP_INDEXED = 128, /* CFA = *(sp + 8 * r + offset) + 8: OpenSSL's bignums. */
 };
 
 struct rule {

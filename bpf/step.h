@@ -129,6 +129,7 @@ STEP_INLINE enum walk_status unwind_step(struct frame_registers *frame, struct r
 		return WALK_WHOLE;
 	case RULE_GENERAL:
 	case RULE_CLONE:
+	case RULE_REGISTER ... RULE_SP_INDEXED + SAVED_REGISTER_COUNT:
 		return WALK_NEEDS_ALL_REGISTERS;
 	case RULE_RUNTIME:
 		return WALK_IN_RUNTIME;

@@ -174,6 +174,12 @@ def test_hand_written_assembly(profiler, program, kind):
     assert_rooted(samples, "main", kind, "leaf")
 
 
+@pytest.mark.parametrize("kind", ["leaf_by_register", "leaf_by_index"])
+def test_a_leaf_that_needs_another_register_is_unwound_in_the_kernel(profiler, program, kind):
+    samples = record_shape(profiler, program("assembly"), kind).samples
+    assert_rooted(samples, "main", "under_large_frame", kind)
+
+
 def test_code_that_cannot_be_unwound_is_marked_and_blamed(profiler, program):
     recording = record_shape(profiler, program("assembly"), "hopeless")
     assert_nearly_all(recording.samples, lambda s: s.names[:3] == [TRUNCATED, "hopeless", "leaf"])

@@ -34,7 +34,7 @@ def check_rules(build_directory):
 def test_system_libraries(check_rules, user, name):
     same, general, different, details = check_rules("table", library(user, name))
     assert different == 0, details
-    assert same > 1000 and general < same / 100
+    assert same > 1000 and general < same / 1000
 
 
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])

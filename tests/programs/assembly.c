@@ -8,6 +8,8 @@ void by_other_register(void);
 void undescribed(void);
 void hopeless(void);
 void huge_frame(void);
+void leaf_by_register(void);
+void leaf_by_index(void);
 
 static double seconds;
 
@@ -31,6 +33,13 @@ FUNCTION(hopeless, "push %r12\n mov %rsp, %r12\n sub $100, %rsp\n and $-32, %rsp
 		   "mov %r12, %rsp\n pop %r12\n ret\n");
 FUNCTION(huge_frame, "sub $0x1000000, %rsp\n xor %eax, %eax\n mov $400000000, %ecx\n"
 		     "1: dec %ecx\n jnz 1b\n add $0x1000000, %rsp\n ret\n");
+FUNCTION(leaf_by_register, ".cfi_startproc\n lea -24(%rsp), %r9\n .cfi_def_cfa r9, 32\n"
+			   "sub $100, %rsp\n and $-32, %rsp\n 1: jmp 1b\n .cfi_endproc\n");
+/* The escape is "CFA = *(rsp + 16 + 8 * r10) + 8". */
+FUNCTION(leaf_by_index, ".cfi_startproc\n mov %rsp, %rax\n sub $100, %rsp\n and $-32, %rsp\n"
+			"mov $3, %r10\n mov %rax, 16(%rsp, %r10, 8)\n"
+			".cfi_escape 0x0f, 10, 0x77, 16, 0x7a, 0, 0x38, 0x1e, 0x22, 0x06, 0x23, 8\n"
+			"1: jmp 1b\n .cfi_endproc\n");
 #else
 FUNCTION(by_other_register, ".cfi_startproc\n stp x19, x30, [sp, -16]!\n .cfi_def_cfa_offset 16\n"
 			    ".cfi_offset x19, -16\n .cfi_offset x30, -8\n mov x19, sp\n"
@@ -42,7 +51,24 @@ FUNCTION(hopeless, "stp x19, x30, [sp, -16]!\n mov x19, sp\n sub x0, x19, 100\n"
 		   "and sp, x0, -32\n bl leaf\n mov sp, x19\n ldp x19, x30, [sp], 16\n ret\n");
 FUNCTION(huge_frame, "sub sp, sp, 0x800, lsl 12\n mov x0, 0\n mov x1, 0x18000000\n"
 		     "1: subs x1, x1, 1\n b.ne 1b\n add sp, sp, 0x800, lsl 12\n ret\n");
+FUNCTION(leaf_by_register, ".cfi_startproc\n sub x9, sp, 32\n .cfi_def_cfa x9, 32\n"
+			   "sub sp, sp, 96\n 1: b 1b\n .cfi_endproc\n");
+/* The escape is "CFA = *(sp + 16 + 8 * x10) + 8". */
+FUNCTION(leaf_by_index, ".cfi_startproc\n sub x0, sp, 8\n sub sp, sp, 96\n mov x10, 3\n"
+			"str x0, [sp, 40]\n"
+			".cfi_escape 0x0f, 10, 0x8f, 16, 0x7a, 0, 0x38, 0x1e, 0x22, 0x06, 0x23, 8\n"
+			"1: b 1b\n .cfi_endproc\n");
 #endif
+
+/* No ring has room for a copy of this stack, so only the kernel side can unwind it. */
+static FRAME void under_large_frame(void (*function)(void))
+{
+	volatile char large[4 << 20];
+
+	large[0] = 0;
+	function();
+	seconds += large[0];
+}
 
 FRAME int main(int argc, char **argv)
 {
@@ -53,6 +79,10 @@ FRAME int main(int argc, char **argv)
 		undescribed();
 	else if (!strcmp(argv[1], "huge_frame"))
 		huge_frame();
+	else if (!strcmp(argv[1], "leaf_by_register"))
+		under_large_frame(leaf_by_register);
+	else if (!strcmp(argv[1], "leaf_by_index"))
+		under_large_frame(leaf_by_index);
 	else
 		hopeless();
 	return 0;

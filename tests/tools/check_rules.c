@@ -65,6 +65,13 @@ static struct rule expected_rule(Dwarf_Frame *frame, uint64_t address)
 	    cfa->atom == DW_OP_bregx)
 		return rule_from_offsets(cfa->number == COLUMN_SP ? RULE_SP : RULE_FP,
 					 (int64_t)cfa->number2, saved_return, saved_fp);
+	if (count == 1 && cfa->atom == DW_OP_bregx && cfa->number < COLUMN_COUNT)
+		return rule_from_offsets(RULE_REGISTER + saved_position_of(cfa->number),
+					 (int64_t)cfa->number2, saved_return, saved_fp);
+	if (count == 7 && cfa[2].atom == DW_OP_lit8 && cfa[3].atom == DW_OP_mul)
+		return rule_from_offsets(RULE_SP_INDEXED +
+						 saved_position_of(cfa[1].atom - DW_OP_breg0),
+					 (int64_t)cfa[0].number, saved_return, saved_fp);
 	if (count == 3 && cfa[0].atom == DW_OP_breg0 + COLUMN_SP && cfa[1].atom == DW_OP_deref &&
 	    cfa[2].number == 8)
 		return rule_from_offsets(RULE_SP_INDIRECT, (int64_t)cfa[0].number, saved_return,

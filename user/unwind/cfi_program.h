@@ -21,6 +21,20 @@ enum {
 	MOST_REMEMBERED_ROWS = 8,
 };
 
+/* Where the kernel saves the register of a column below COLUMN_COUNT. */
+static inline unsigned int saved_position_of(uint64_t column)
+{
+#ifdef ARCH_X86_64
+	/* rax, rdx, rcx, rbx, rsi, rdi, rbp, rsp, r8 to r15, rip */
+	static const uint8_t positions[] = { 10, 12, 11, 5, 13, 14, 4, 19, 9,
+					     8,	 7,  6,	 3, 2,	1,  0, 16 };
+
+	return positions[column];
+#else
+	return column;
+#endif
+}
+
 enum column_kind {
 	COLUMN_SAME,
 	COLUMN_UNDEFINED,

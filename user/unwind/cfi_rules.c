@@ -42,6 +42,26 @@ static bool find_slot(const struct cfi_column *column, int64_t *offset)
 	return *offset || column->kind == COLUMN_SAME || column->kind == COLUMN_UNDEFINED;
 }
 
+static enum rule_kind kind_for_register(enum rule_kind first, uint64_t column)
+{
+	return column < COLUMN_COUNT ? first + saved_position_of(column) : RULE_GENERAL;
+}
+
+/* Matches "*(sp + offset + 8 * register) + 8". */
+static enum rule_kind classify_indexed(struct cursor expression, int64_t *offset)
+{
+	if (!SKIP(&expression, DW_OP_breg0 + COLUMN_SP))
+		return RULE_GENERAL;
+	*offset = cursor_sleb(&expression);
+
+	uint8_t column = cursor_u8(&expression) - DW_OP_breg0;
+	bool matches = SKIP(&expression, 0, DW_OP_lit8, DW_OP_mul, DW_OP_plus, DW_OP_deref,
+			    DW_OP_plus_uconst, 8);
+
+	return matches && !cursor_left(&expression) ? kind_for_register(RULE_SP_INDEXED, column)
+						    : RULE_GENERAL;
+}
+
 static enum rule_kind classify_cfa(const struct cfi_row *row, int64_t *offset)
 {
 	if (row->cfa.kind == COLUMN_UNDEFINED)
@@ -50,7 +70,9 @@ static enum rule_kind classify_cfa(const struct cfi_row *row, int64_t *offset)
 		*offset = row->cfa.value;
 		if (row->cfa_register == COLUMN_SP)
 			return RULE_SP;
-		return row->cfa_register == COLUMN_FP ? RULE_FP : RULE_GENERAL;
+		return row->cfa_register == COLUMN_FP
+			       ? RULE_FP
+			       : kind_for_register(RULE_REGISTER, row->cfa_register);
 	}
 
 	struct cursor from_sp = cfi_expression(&row->cfa);
@@ -62,7 +84,7 @@ static enum rule_kind classify_cfa(const struct cfi_row *row, int64_t *offset)
 	if (skip_load(&from_fp, COLUMN_FP, offset) && !cursor_left(&from_fp) &&
 	    is_saved_at_fp(&row->columns[COLUMN_FP]))
 		return RULE_FP_INDIRECT;
-	return RULE_GENERAL;
+	return classify_indexed(cfi_expression(&row->cfa), offset);
 }
 
 static bool is_kernel_signal_frame(const struct cfi_row *row)

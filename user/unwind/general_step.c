@@ -32,17 +32,8 @@ struct all_registers all_registers_saved(const __u64 *saved)
 {
 	struct all_registers registers = { 0 };
 
-	for (unsigned int column = 0; column < COLUMN_COUNT; column++) {
-#ifdef ARCH_X86_64
-		/* rax, rdx, rcx, rbx, rsi, rdi, rbp, rsp, r8 to r15, rip */
-		static const uint8_t places[] = { 10, 12, 11, 5, 13, 14, 4, 19, 9,
-						  8,  7,  6,  3, 2,  1,	 0, 16 };
-
-		set_register(&registers, column, saved[places[column]]);
-#else
-		set_register(&registers, column, saved[column]);
-#endif
-	}
+	for (unsigned int column = 0; column < COLUMN_COUNT; column++)
+		set_register(&registers, column, saved[saved_position_of(column)]);
 	return registers;
 }
 
