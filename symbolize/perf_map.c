@@ -2,7 +2,8 @@
  * Each line is "START SIZE NAME", the numbers in hex, and a later line overrides an earlier one.
  * Only the ranges are held in memory, each with its line's offset: a name is read when it is
  * asked for. Each refresh adds a layer of ranges, and layers of like size are merged, so a map
- * that keeps growing is not sorted again each time.
+ * that keeps growing is not sorted again each time. Where there is no room for this index, the file
+ * is read again for each list of addresses, and only the ranges that cover those are held.
  */
 #include "symbolize/perf_map.h"
 
@@ -38,7 +39,16 @@ struct perf_map {
 	bool in_long_line;
 	uint64_t fingerprint; /* Of the bytes before `offset`, to notice a map written afresh. */
 	VEC(struct range_map) layers; /* Oldest first. */
+	size_t limit;
+	bool is_dropped;
+	size_t room_for_index; /* The least limit at which to make it again. */
 	char *name;
+};
+
+/* In ascending order. */
+struct wanted {
+	const uint64_t *addresses;
+	size_t count;
 };
 
 struct line {
@@ -57,16 +67,19 @@ struct perf_map *perf_map_create(struct root *root, uint32_t pid, uint32_t uid, 
 	map->uid = uid;
 	map->started_ns = started_ns;
 	map->fd = -1;
+	map->limit = SIZE_MAX;
 	return map;
 }
 
 static void start_over(struct perf_map *map)
 {
+	uint64_t size = (uint64_t)map->status.st_size;
+
 	vec_for_each(layer, &map->layers)
 		range_map_free(layer);
 	vec_free(&map->layers);
-	map->offset = 0;
-	map->in_long_line = false;
+	map->offset = size - MIN(size, MAX_UNREAD_BYTES);
+	map->in_long_line = map->offset != 0;
 }
 
 void perf_map_destroy(struct perf_map *map)
@@ -126,6 +139,30 @@ static size_t range_count(const struct perf_map *map)
 	return count;
 }
 
+size_t perf_map_memory(const struct perf_map *map)
+{
+	return range_count(map) * sizeof(struct range);
+}
+
+void perf_map_set_limit(struct perf_map *map, size_t memory)
+{
+	map->limit = memory;
+}
+
+void perf_map_drop_index(struct perf_map *map)
+{
+	if (!map->layers.count)
+		return;
+	map->room_for_index = perf_map_memory(map);
+	map->is_dropped = true;
+	start_over(map);
+}
+
+bool perf_map_has_index(const struct perf_map *map)
+{
+	return !map->is_dropped;
+}
+
 /* Takes over the ranges of `fresh`. */
 static void add_layer(struct perf_map *map, struct range_map *fresh)
 {
@@ -149,9 +186,36 @@ static void add_layer(struct perf_map *map, struct range_map *fresh)
 	}
 }
 
+static size_t count_below(const struct wanted *wanted, uint64_t address)
+{
+	size_t low = 0;
+
+	for (size_t high = wanted->count; low < high;) {
+		size_t middle = low + (high - low) / 2;
+
+		if (wanted->addresses[middle] < address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+/* With both ends at wanted addresses, a layer has at most two ranges for each of them. */
+static bool trim_to_wanted(struct line *line, const struct wanted *wanted)
+{
+	size_t first = count_below(wanted, line->start);
+
+	if (first == wanted->count || wanted->addresses[first] >= line->end)
+		return false;
+	line->start = wanted->addresses[first];
+	line->end = wanted->addresses[count_below(wanted, line->end) - 1] + 1;
+	return true;
+}
+
 /* Returns how many bytes were used. A last line with no newline is still being written. */
 static size_t parse_lines(struct perf_map *map, const char *text, size_t size,
-			  struct range_map *fresh)
+			  const struct wanted *wanted, struct range_map *fresh)
 {
 	size_t used = 0;
 
@@ -161,7 +225,8 @@ static size_t parse_lines(struct perf_map *map, const char *text, size_t size,
 
 		if (!newline && size - used < MAX_LINE)
 			break;
-		if (!map->in_long_line && parse_line(text + used, newline ?: text + size, &line))
+		if (!map->in_long_line && parse_line(text + used, newline ?: text + size, &line) &&
+		    (!wanted || trim_to_wanted(&line, wanted)))
 			range_map_add(fresh, line.start, line.end, map->offset + used);
 		map->in_long_line = !newline;
 		used = newline ? (size_t)(newline + 1 - text) : size;
@@ -169,15 +234,16 @@ static size_t parse_lines(struct perf_map *map, const char *text, size_t size,
 	return used;
 }
 
-static bool read_lines(struct perf_map *map, uint64_t file_size)
+/* For all addresses if `wanted` is NULL. True if any range was added. */
+static bool read_lines(struct perf_map *map, const struct wanted *wanted)
 {
 	AUTO_FREE char *buffer = xreallocarray(NULL, READ_SIZE, 1);
 	struct range_map fresh = { 0 };
 	bool added = false;
 
-	while (map->offset < file_size) {
+	while (map->offset < (uint64_t)map->status.st_size) {
 		ssize_t size = pread(map->fd, buffer, READ_SIZE, (off_t)map->offset);
-		size_t used = size > 0 ? parse_lines(map, buffer, (size_t)size, &fresh) : 0;
+		size_t used = size > 0 ? parse_lines(map, buffer, (size_t)size, wanted, &fresh) : 0;
 
 		if (!used)
 			break;
@@ -185,6 +251,17 @@ static bool read_lines(struct perf_map *map, uint64_t file_size)
 		added |= fresh.ranges.count != 0;
 		if (fresh.ranges.count >= MAX_NEW_LAYER)
 			add_layer(map, &fresh);
+
+		size_t memory = perf_map_memory(map) + range_map_memory(&fresh);
+
+		if (!wanted && memory > map->limit) {
+			/* The margin keeps the attempts that fail few. */
+			map->room_for_index = memory + memory / 8;
+			map->is_dropped = true;
+			start_over(map);
+			range_map_free(&fresh);
+			return true;
+		}
 	}
 	if (fresh.ranges.count)
 		add_layer(map, &fresh);
@@ -231,19 +308,20 @@ bool perf_map_refresh(struct perf_map *map)
 	if (!replaced && status.st_size == map->status.st_size &&
 	    timespec_ns(status.st_mtim) == timespec_ns(map->status.st_mtim))
 		return false;
+	if (replaced || status.st_size < map->status.st_size)
+		map->room_for_index = 0;
 	map->status = status;
+	if (map->is_dropped)
+		return true;
 
 	uint64_t size = (uint64_t)status.st_size;
 
 	replaced = replaced || size < map->offset || size - map->offset > MAX_UNREAD_BYTES ||
 		   take_fingerprint(map) != map->fingerprint;
-	if (replaced) {
+	if (replaced)
 		start_over(map);
-		map->in_long_line = size > MAX_UNREAD_BYTES;
-		map->offset = size - MIN(size, MAX_UNREAD_BYTES);
-	}
 
-	bool added = read_lines(map, size);
+	bool added = read_lines(map, NULL);
 
 	map->fingerprint = take_fingerprint(map);
 	return added || replaced;
@@ -279,4 +357,23 @@ const char *perf_map_lookup(struct perf_map *map, uint64_t address)
 			return read_name(map, range->value, address);
 	}
 	return NULL;
+}
+
+void perf_map_lookup_all(struct perf_map *map, const uint64_t *addresses, size_t count,
+			 perf_map_answer *answer, void *context)
+{
+	if (map->is_dropped && map->limit >= map->room_for_index) {
+		map->is_dropped = false;
+		start_over(map);
+		read_lines(map, NULL);
+		map->fingerprint = take_fingerprint(map);
+	}
+	if (map->is_dropped) {
+		start_over(map);
+		read_lines(map, &(struct wanted){ addresses, count });
+	}
+	for (size_t i = 0; i < count; i++)
+		answer(context, addresses[i], perf_map_lookup(map, addresses[i]));
+	if (map->is_dropped)
+		start_over(map);
 }

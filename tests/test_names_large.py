@@ -127,21 +127,48 @@ def test_a_unit_too_large_to_index_whole_loses_nothing(symbolizer, tmp_path, fla
     assert symbolizer.notes == ""
 
 
-def test_a_recording_stays_within_max_memory(profiler, tmp_path):
-    program = build(tmp_path / "work", "-g")
-    filler = unit(b"\0" + random.Random(1).randbytes(MIB // 16).ljust(MIB, b"\0")) * 150
-    replace_sections(program, debug_info=filler + contents(program, ".debug_info"))
-    run("objcopy", "--compress-debug-sections=zlib", program)
+def record_in_32_mib(profiler, *target):
+    """The samples, and the profiler's peak of anonymous memory."""
     path, peak = profiler.new_path(), 0
-    command = profiler.command(path, ["--max-memory", "32M", "--", program, 200_000_000])
+    command = profiler.command(path, ["--max-memory", "32M", "--", *target])
     with running(*command, stderr=subprocess.PIPE, text=True) as process:
         while process.poll() is None:
             status = Path(f"/proc/{process.pid}/status").read_text()
             peak = max([peak, *map(int, re.findall(r"RssAnon:\s+(\d+)", status))])
             time.sleep(0.002)
         assert " 0 lost" in process.stderr.read()
-    assert 0 < peak * 1024 < (100 if is_sanitized(profiler.program) else 24) * MIB
-    assert any(sample.has_chain(*reversed(INLINED_CHAIN)) for sample in profiler.read(path))
+    assert peak
+    return profiler.read(path), peak * 1024
+
+
+def test_a_recording_stays_within_max_memory(profiler, tmp_path):
+    program = build(tmp_path / "work", "-g")
+    filler = unit(b"\0" + random.Random(1).randbytes(MIB // 16).ljust(MIB, b"\0")) * 150
+    replace_sections(program, debug_info=filler + contents(program, ".debug_info"))
+    run("objcopy", "--compress-debug-sections=zlib", program)
+    samples, peak = record_in_32_mib(profiler, program, 200_000_000)
+    assert peak < (100 if is_sanitized(profiler.program) else 24) * MIB
+    assert any(sample.has_chain(*reversed(INLINED_CHAIN)) for sample in samples)
+
+
+def test_perf_maps_stay_within_max_memory(profiler, tmp_path):
+    """Their indexes would take 58 MB."""
+    program = build(tmp_path / "generate", sources=[SOURCES / "generate.c"])
+    listing = tmp_path / "maps"
+    try:
+        samples, peak = record_in_32_mib(profiler, "sh", "-c", 'exec "$0" >"$1"', program, listing)
+    finally:
+        for path in listing.read_text().split():
+            Path(path).unlink()
+    names = {
+        (sample["pid"], frame["name"])
+        for sample in samples
+        for frame in sample.frames
+        if frame.get("kind") == "jit"
+    }
+    assert names == {(pid, f"code of {pid}") for pid, _ in names}
+    assert len(names) == 3
+    assert is_sanitized(profiler.program) or peak < 24 * MIB
 
 
 def abbreviation(code, tag, has_children, *attributes):

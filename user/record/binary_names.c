@@ -30,9 +30,11 @@ struct binary_names {
 };
 
 void binary_namer_init(struct binary_namer *namer, struct naming *naming,
-		       const struct symbolizer_options *options, const struct memory_limit *limit)
+		       struct origin_namer *origins, const struct symbolizer_options *options,
+		       const struct memory_limit *limit)
 {
 	*namer = (struct binary_namer){ .naming = naming,
+					.origins = origins,
 					.symbolizer = symbolizer_create(options),
 					.limit = limit,
 					.budget = options->memory };
@@ -213,7 +215,7 @@ static size_t memory_of(const struct binary_names *names)
 
 static size_t total_memory(const struct binary_namer *namer)
 {
-	size_t total = symbolizer_index_memory(namer->symbolizer);
+	size_t total = symbolizer_index_memory(namer->symbolizer) + namer->origins->memory;
 
 	vec_for_each(binary, &namer->named)
 		total += memory_of((*binary)->names);
@@ -288,7 +290,8 @@ static void make_room(struct binary_namer *namer, const struct binary *in_use)
 	if (in_use)
 		return;
 	/* With no symbols left, the room for reading them is not worth the addresses. */
-	give_up_addresses(namer, less(wanted, excess ? room - namer->limit->bytes / 8 : 0));
+	wanted = less(wanted, excess ? room - namer->limit->bytes / 8 : 0);
+	give_up_addresses(namer, origin_namer_give_up(namer->origins, wanted));
 	if (excess && memory_limit_excess(namer->limit, 0))
 		findings_add_note(namer->naming->findings,
 				  "rings, running programs and the output needed more than "
@@ -323,38 +326,19 @@ static uint64_t learn(struct binary_namer *namer, const struct raw_frame *raw)
 	return known;
 }
 
-static int lowest_address_first(const void *left, const void *right)
-{
-	return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
-}
-
 /*
  * Where not everything may fit, a file's new addresses in the whole batch are named together and
  * in order. Each file and unit is then read once, and compressed data from front to back.
  */
 static void learn_batch_in_order(struct binary_namer *namer, struct binary *binary)
 {
-	const byte_vec *messages = namer->naming->messages;
-	const struct intmap *known = &binary->names->by_address;
-	VEC(uint64_t) addresses = { 0 };
+	address_list addresses = naming_new_addresses(namer->naming, RAW_IN_BINARY, binary,
+						      &binary->names->by_address);
 
-	for (size_t at = 0; at < messages->count;) {
-		const struct message *message = (const void *)(messages->items + at);
-		const struct raw_frame *frames = message_frames(message);
-
-		for (size_t i = 0; message->type == MESSAGE_SAMPLE && i < message->sample.depth;
-		     i++)
-			if (frames[i].kind == RAW_IN_BINARY && frames[i].binary == binary &&
-			    !intmap_get(known, frames[i].address))
-				vec_push(&addresses, frames[i].address);
-		at += message_size(message);
-	}
-	vec_sort(&addresses, lowest_address_first);
 	vec_for_each(address, &addresses)
-		if (!intmap_get(known, *address))
-			learn(namer, &(struct raw_frame){ .address = *address,
-							  .binary = binary,
-							  .kind = RAW_IN_BINARY });
+		learn(namer, &(struct raw_frame){ .address = *address,
+						  .binary = binary,
+						  .kind = RAW_IN_BINARY });
 	vec_free(&addresses);
 }
 

@@ -3,10 +3,11 @@
 
 #include "symbolize/symbolize.h"
 #include "user/record/memory_limit.h"
-#include "user/record/naming.h"
+#include "user/record/origin_names.h"
 
 struct binary_namer {
 	struct naming *naming;
+	struct origin_namer *origins; /* Their perf maps come out of the same budget. */
 	struct symbolizer *symbolizer;
 	const struct memory_limit *limit;
 	size_t budget;
@@ -17,7 +18,8 @@ struct binary_namer {
 };
 
 void binary_namer_init(struct binary_namer *namer, struct naming *naming,
-		       const struct symbolizer_options *options, const struct memory_limit *limit);
+		       struct origin_namer *origins, const struct symbolizer_options *options,
+		       const struct memory_limit *limit);
 void binary_namer_deinit(struct binary_namer *namer);
 
 /* Appends one frame, and one more for each inlined call. */

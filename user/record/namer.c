@@ -18,6 +18,7 @@ struct namer {
 	struct namer_options options;
 	struct naming naming;
 	struct binary_namer binaries;
+	struct origin_namer origins;
 	struct kernel_namer kernel;
 	frame_list frames;
 	char last_comm[COMM_SIZE];
@@ -75,7 +76,7 @@ static void add_frame(struct namer *namer, const struct message *message,
 		vec_push(frames, kernel_namer_frame(&namer->kernel, raw->address));
 		break;
 	case RAW_GENERATED:
-		vec_push(frames, origin_generated_frame(&namer->naming, origin, raw->address));
+		vec_push(frames, origin_generated_frame(&namer->origins, origin, raw->address));
 		break;
 	case RAW_UNMAPPED:
 		vec_push(frames, catalog_add_marker(namer->naming.catalog, "[unknown]"));
@@ -123,7 +124,7 @@ static int pass_sample(struct namer *namer, const struct message *message)
 	const struct raw_sample *raw = &message->sample;
 	struct sample sample = {
 		.time_ns = message->time_ns,
-		.process = origin_process(&namer->naming, raw->origin),
+		.process = origin_process(&namer->origins, raw->origin),
 		.tid = raw->tid,
 		.cpu = message->cpu,
 		.thread_name = thread_name(namer, raw->comm),
@@ -178,7 +179,7 @@ static void handle(struct namer *namer, const struct message *message)
 		message->binary->is_released = true;
 		break;
 	case MESSAGE_RETIRE_ORIGIN:
-		origin_retire(&namer->naming, message->origin);
+		origin_retire(&namer->origins, message->origin);
 		namer->garbage++;
 		break;
 	}
@@ -231,6 +232,7 @@ static void *run(void *argument)
 static void destroy(struct namer *namer)
 {
 	binary_namer_deinit(&namer->binaries);
+	origin_namer_deinit(&namer->origins);
 	kernel_namer_deinit(&namer->kernel);
 	vec_free(&namer->frames);
 	free(namer->failure);
@@ -251,7 +253,10 @@ struct namer *namer_start(const struct namer_options *options)
 					 options->shows_interpreter, .generation = 1 };
 	namer->kernel =
 		(struct kernel_namer){ .naming = &namer->naming, .sampler = options->sampler };
-	binary_namer_init(&namer->binaries, &namer->naming, &symbols, options->memory);
+	namer->origins =
+		(struct origin_namer){ &namer->naming, .budget = options->names_budget / 2 };
+	binary_namer_init(&namer->binaries, &namer->naming, &namer->origins, &symbols,
+			  options->memory);
 	errno = pthread_create(&namer->thread, NULL, run, namer);
 	if (!errno)
 		return namer;
