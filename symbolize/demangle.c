@@ -44,24 +44,36 @@ static char *demangle_with(demangler *demangle, int options, const char *symbol)
 	return xstrndup(output.text, output.length);
 }
 
-static bool is_clone_suffix(const char *suffix)
+static bool is_clone_kind(const char *word, size_t length)
 {
 	static const char *const kinds[] = { "cold",	 "isra",       "part",	      "constprop",
 					     "lto_priv", "localalias", "specialized", "llvm",
 					     "__uniq",	 "__part",     "hot",	      "eh" };
-	size_t length = strcspn(suffix, ".");
 
 	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
-		if (strlen(kinds[i]) == length && starts_with(suffix, kinds[i]))
+		if (strlen(kinds[i]) == length && starts_with(word, kinds[i]))
 			return true;
 	return false;
 }
 
-/* Go and OCaml put dots in names of their own, so only known suffixes go. */
+/* Kinds of clone, up to the end or to a number. */
+static bool is_clone_suffix(const char *dot)
+{
+	do {
+		size_t length = strcspn(dot + 1, ".");
+
+		if (!is_clone_kind(dot + 1, length))
+			return false;
+		dot += 1 + length;
+	} while (*dot && !isdigit((unsigned char)dot[1]));
+	return true;
+}
+
+/* Rust, Go and OCaml put dots in names of their own, so only known suffixes go. */
 static void cut_clone_suffix(char *name)
 {
 	for (char *dot = strchr(name + 1, '.'); dot; dot = strchr(dot + 1, '.')) {
-		if (is_clone_suffix(dot + 1)) {
+		if (is_clone_suffix(dot)) {
 			*dot = 0;
 			return;
 		}
