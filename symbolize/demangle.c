@@ -80,21 +80,52 @@ static void cut_clone_suffix(char *name)
 	}
 }
 
-/* libiberty counts a Rust type's lifetimes one by one, even where it prints none of them. */
-static bool binds_too_many_lifetimes(const char *symbol)
+/* Puts `letter` for each 'G' that may bind thousands of lifetimes. True if there is any. */
+static bool mask_large_binders(char *symbol, char letter)
 {
-	if (!starts_with(symbol, "_R"))
-		return false;
-	for (const char *binder = symbol; (binder = strchr(binder + 1, 'G'));) {
+	bool has_any = false;
+
+	for (char *binder = symbol; (binder = strchr(binder + 1, 'G'));) {
 		size_t digits = 0;
 
 		while (isalnum((unsigned char)binder[1 + digits]))
 			digits++;
 		if ((binder[-1] == 'F' || binder[-1] == 'D') && digits > 2 &&
-		    binder[1 + digits] == '_')
-			return true;
+		    binder[1 + digits] == '_') {
+			*binder = letter;
+			has_any = true;
+		}
 	}
-	return false;
+	return has_any;
+}
+
+/*
+ * libiberty counts a type's lifetimes one by one, even where it prints none of them, so it must
+ * never see a large binder. But a crate's hash or an identifier can look like one. So the symbol is
+ * demangled with each of two letters that begin no type, and the results differ where 'G' belongs.
+ */
+static char *demangle_rust(const char *symbol)
+{
+	AUTO_FREE char *with_h = xstrdup(symbol);
+
+	if (!starts_with(symbol, "_R") || !mask_large_binders(with_h, 'H'))
+		return demangle_with(rust_demangle_callback, 0, symbol);
+
+	AUTO_FREE char *with_j = xstrdup(symbol);
+
+	mask_large_binders(with_j, 'J');
+
+	AUTO_FREE char *name = demangle_with(rust_demangle_callback, 0, with_h);
+	AUTO_FREE char *other = demangle_with(rust_demangle_callback, 0, with_j);
+
+	if (!name || !other || strlen(name) != strlen(other))
+		return NULL;
+	for (size_t i = 0; name[i]; i++)
+		if (name[i] == 'H' && other[i] == 'J')
+			name[i] = 'G';
+		else if (name[i] != other[i])
+			return NULL;
+	return take_pointer(name);
 }
 
 bool is_mangled(const char *symbol)
@@ -114,7 +145,7 @@ char *readable_name(const char *symbol)
 		return take_pointer(name);
 	name[1 + strcspn(name + 1, "@")] = 0;
 	cut_clone_suffix(name);
-	if (!is_mangled(name) || binds_too_many_lifetimes(name))
+	if (!is_mangled(name))
 		return take_pointer(name);
 
 	/*
@@ -122,7 +153,7 @@ char *readable_name(const char *symbol)
 	 * demangler's own limit is a mere 1,024 characters; the cut above bounds its stack instead.
 	 */
 	char *demangled =
-		demangle_with(rust_demangle_callback, 0, name)
+		demangle_rust(name)
 			?: demangle_with(cplus_demangle_v3_callback, DMGL_NO_RECURSE_LIMIT, name);
 
 	return demangled ?: take_pointer(name);

@@ -21,6 +21,8 @@ static void symbols_become_readable(void **state)
 		{ "_ZN2ns3BoxD2Ev", "ns::Box::~Box" },
 		{ "_ZN4core3fmt5write17h0123456789abcdefE.llvm.42", "core::fmt::write" },
 		{ "_RNvNtCs1234_5shape4area5total", "shape::area::total" },
+		{ "_RNvNtCs4xFGb2cDe3q_5shape4area5total", "shape::area::total" },
+		{ "_RNvNtCs1234_5shape4area13HJ_CFGNode_at", "shape::area::HJ_CFGNode_at" },
 		{ "_Znonsense", "_Znonsense" },
 		{ "_RNvMINvC1a1bFGzzzzzzzzzz_EuEu1c", "_RNvMINvC1a1bFGzzzzzzzzzz_EuEu1c" },
 	};
