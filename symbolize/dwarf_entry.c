@@ -174,18 +174,18 @@ dwarf_reference dwarf_entry_reference(const struct dwarf_unit *unit,
 }
 
 uint64_t dwarf_table_entry(const struct dwarf_unit *unit, enum dwarf_section section,
-			   uint64_t index)
+			   uint64_t index, uint64_t otherwise)
 {
 	size_t size = section == DWARF_ADDR ? unit->format.address_size : unit->format.offset_size;
 	struct cursor in = section_view(&unit->file->sections[section],
 					unit->bases[section] + index * size, size);
 
-	return dwarf_read_number(&in, size);
+	return cursor_left(&in) >= size ? dwarf_read_number(&in, size) : otherwise;
 }
 
 uint64_t dwarf_indexed_address(const struct dwarf_unit *unit, uint64_t index)
 {
-	return dwarf_table_entry(unit->skeleton ?: unit, DWARF_ADDR, index);
+	return dwarf_table_entry(unit->skeleton ?: unit, DWARF_ADDR, index, 0);
 }
 
 bool dwarf_form_is_address(uint16_t form)
@@ -247,7 +247,7 @@ char *dwarf_string_read(const struct dwarf_unit *unit, dwarf_string string)
 	if (!string || !file)
 		return NULL;
 	if (section == DWARF_STR_OFFSETS)
-		offset = dwarf_table_entry(unit, DWARF_STR_OFFSETS, offset);
+		offset = dwarf_table_entry(unit, DWARF_STR_OFFSETS, offset, DWARF_NO_OFFSET);
 	if (section == DWARF_STR_OFFSETS || section == SUPPLEMENT_STRINGS)
 		section = DWARF_STR;
 

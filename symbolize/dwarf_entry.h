@@ -39,9 +39,9 @@ uint64_t dwarf_entry_address(const struct dwarf_unit *unit, const struct dwarf_e
 
 bool dwarf_form_is_address(uint16_t form);
 uint64_t dwarf_indexed_address(const struct dwarf_unit *unit, uint64_t index);
-/* An entry of a table of addresses or offsets, or zero. */
+/* An entry of a table of addresses or offsets. */
 uint64_t dwarf_table_entry(const struct dwarf_unit *unit, enum dwarf_section section,
-			   uint64_t index);
+			   uint64_t index, uint64_t otherwise);
 
 /* `section` is the one from which the value was read. */
 dwarf_string dwarf_string_from(uint16_t form, uint64_t value, enum dwarf_section section);

@@ -80,9 +80,12 @@ static struct section_reader find_list(const struct dwarf_unit *unit, uint16_t f
 					 skeleton->bases[DWARF_RANGES] + value);
 	if (unit->format.version < 5)
 		return section_reader_at(&unit->file->sections[DWARF_RANGES], value);
-	if (form == DW_FORM_rnglistx)
-		value = unit->bases[DWARF_RNGLISTS] +
-			dwarf_table_entry(unit, DWARF_RNGLISTS, value);
+	if (form == DW_FORM_rnglistx) {
+		uint64_t base = unit->bases[DWARF_RNGLISTS];
+
+		value = base +
+			dwarf_table_entry(unit, DWARF_RNGLISTS, value, DWARF_NO_OFFSET - base);
+	}
 	return section_reader_at(&unit->file->sections[DWARF_RNGLISTS], value);
 }
 

@@ -73,6 +73,14 @@ def test_corrupt_dwarf_falls_back_to_symbols(symbolizer, tmp_path, name):
     assert symbolizer.notes.startswith(f"{program}: some ")
 
 
+def test_a_string_that_is_not_in_its_table_is_no_name(symbolizer, tmp_path):
+    program = build(tmp_path / "work", "-gdwarf-5", compiler="clang")
+    leaf = addresses_of(program, "^leaf")
+    assert INLINED_CHAIN in symbolizer.chains(program, leaf)
+    run("llvm-objcopy", "--remove-section=.debug_str_offsets", program)
+    assert symbolizer.chains(program, leaf) == {("leaf",)}
+
+
 @pytest.mark.parametrize(
     ("header", "reason"),
     [((1, 1 << 40), "more than 200 times"), ((1, 99), "corrupt"), ((77, 99), "unknown method")],
