@@ -1,6 +1,7 @@
 #include "symbolize/ipe.h"
 
 #include <elf.h>
+#include <sys/param.h>
 
 #include "symbolize/ipe_node.h"
 
@@ -72,7 +73,8 @@ struct ipe_table *ipe_table_create(struct image *image)
 	struct segment_header segment;
 	struct cursor file = image_bytes(image);
 	size_t unscanned = image_is_64_bit(image) ? cursor_left(&file) : 0;
-	size_t budget = MAX_PLACES;
+	/* Each real entry has a word of its own, but crafted nodes can all share one array. */
+	size_t budget = MIN(MAX_PLACES, cursor_left(&file) / sizeof(uint64_t));
 
 	table->image = image_ref(image);
 	table->pointers.image = image;

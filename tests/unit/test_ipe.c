@@ -110,9 +110,26 @@ static void put_node_with_arrays(struct program *program, const struct layout *l
 	vec_free(&strings);
 }
 
-static struct ipe_table *build_table(const struct layout *layout)
+/* Frees the program. */
+static struct ipe_table *table_of(struct program *program)
 {
 	static const uint8_t code[0x400];
+	const struct test_section sections[] = {
+		{ ".text", TEXT, PF_X, code, sizeof(code) },
+		{ ".rodata", CONSTANTS, PF_R, program->constants.items, program->constants.count },
+		{ ".data", DATA, PF_W, program->data.items, program->data.count },
+	};
+	struct image *image = build_image(sections, ARRAY_SIZE(sections));
+	struct ipe_table *table = ipe_table_create(image);
+
+	image_unref(image);
+	vec_free(&program->constants);
+	vec_free(&program->data);
+	return table;
+}
+
+static struct ipe_table *build_table(const struct layout *layout)
+{
 	struct program program = { 0 };
 
 	put(&program.data, 0, 8);
@@ -126,19 +143,7 @@ static struct ipe_table *build_table(const struct layout *layout)
 		put_entry(&program.data, &program.constants, i, layout->release);
 	if (layout->release > 906)
 		put_node_with_arrays(&program, layout);
-
-	const struct test_section sections[] = {
-		{ ".text", TEXT, PF_X, code, sizeof(code) },
-		{ ".rodata", CONSTANTS, PF_R, program.constants.items, program.constants.count },
-		{ ".data", DATA, PF_W, program.data.items, program.data.count },
-	};
-	struct image *image = build_image(sections, ARRAY_SIZE(sections));
-	struct ipe_table *table = ipe_table_create(image);
-
-	image_unref(image);
-	vec_free(&program.constants);
-	vec_free(&program.data);
-	return table;
+	return table_of(&program);
 }
 
 static const char *label_at(struct ipe_table *table, uint64_t offset, bool is_info_pointer)
@@ -177,9 +182,34 @@ static void every_layout_is_read(void **state)
 	}
 }
 
+static void nodes_that_share_an_array_take_little_memory(void **state)
+{
+	enum {
+		COUNT = 1000
+	};
+	struct program program = { 0 };
+
+	for (size_t i = 0; i < COUNT; i++) {
+		const uint64_t node[] = { 0,	     0,		COUNT,
+					  CONSTANTS, CONSTANTS, COUNT * UINT64_C(32),
+					  CONSTANTS, 1 };
+
+		put(&program.constants, TEXT + i, 8);
+		vec_append(&program.data, node, sizeof(node));
+	}
+
+	struct ipe_table *table = table_of(&program);
+
+	assert_in_range(ipe_table_memory(table), 1, 256 << 10);
+	ipe_table_destroy(table);
+}
+
 int main(void)
 {
-	const struct CMUnitTest tests[] = { cmocka_unit_test(every_layout_is_read) };
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(every_layout_is_read),
+		cmocka_unit_test(nodes_that_share_an_array_take_little_memory),
+	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
