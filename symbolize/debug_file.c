@@ -74,17 +74,10 @@ static void try_path(struct search *search, const struct root *root, const char 
 		reject(search, path, errno == EINVAL ? "not a regular file" : strerror(errno));
 }
 
-static const char *base_name(const char *path)
-{
-	const char *slash = strrchr(path, '/');
-
-	return slash ? slash + 1 : path;
-}
-
 /* Includes the last slash. */
 static int directory_length(const char *path)
 {
-	return (int)(base_name(path) - path);
+	return (int)(path_base(path) - path);
 }
 
 /* `relative` must hold no "..". */
@@ -200,14 +193,14 @@ struct debug_file debug_file_find(struct origin *origin, const struct image *ima
 	wanted.has_checksum = !link.failed;
 	try_build_id(&search, wanted.build_id);
 	if (name[0]) {
-		try_link(&search, base_name(name));
+		try_link(&search, path_base(name));
 	} else if (wanted.build_id[0]) {
-		AUTO_FREE char *usual_name = xasprintf("%s.debug", base_name(origin->path));
+		AUTO_FREE char *usual_name = xasprintf("%s.debug", path_base(origin->path));
 
 		try_link(&search, usual_name);
 	}
 	/* An unstripped copy of the image serves as well as a debug file. */
-	try_given_dirs(&search, base_name(origin->path));
+	try_given_dirs(&search, path_base(origin->path));
 	try_debuginfod(&search, wanted.build_id);
 	if (!search.found.image && search.rejection)
 		origin_note(origin, "%s", search.rejection);
@@ -253,7 +246,7 @@ int debug_file_find_shared(struct origin *origin, const struct debug_file *owner
 		return 0;
 	format_hex(hex, id.at, MIN(cursor_left(&id), BUILD_ID_SIZE / 2));
 	try_build_id(&search, hex);
-	try_given_dirs(&search, base_name(name));
+	try_given_dirs(&search, path_base(name));
 	try_path(&search, owner->root, "%.*s%s", name[0] == '/' ? 0 : directory_length(owner->path),
 		 owner->path, name);
 	try_debuginfod(&search, hex);
@@ -270,7 +263,7 @@ struct debug_file debug_file_find_by_name(struct origin *origin, const char *pat
 	struct search search = { .origin = origin, .test = test, .context = context };
 
 	try_path(&search, origin->root, "%s", path);
-	try_link(&search, base_name(path));
+	try_link(&search, path_base(path));
 	if (!search.found.image && search.rejection)
 		fail("%s", search.rejection);
 	else if (!search.found.image)

@@ -85,11 +85,6 @@ static char decode_letter(char escape, char letter)
 	return (char)(found ? meanings[found - letters] : 0);
 }
 
-static void put_text(byte_vec *out, const char *text)
-{
-	vec_append(out, text, strlen(text));
-}
-
 /* "z3bbU" is a character by its code, "Z3T" a triple and "Z3H" an unboxed one. */
 static const char *decode_number(const char *text, byte_vec *out)
 {
@@ -99,17 +94,18 @@ static const char *decode_number(const char *text, byte_vec *out)
 	if (text[0] == 'z' && *end == 'U' && number && number <= 0x10ffff) {
 		put_utf8(out, number);
 	} else if (text[0] == 'Z' && (*end == 'T' || *end == 'H') && number <= MAX_TUPLE_SIZE) {
-		put_text(out, *end == 'H' ? "(#" : "(");
+		put_string(out, *end == 'H' ? "(#" : "(");
 		for (unsigned long i = 1; i < number; i++)
 			vec_push(out, ',');
-		put_text(out, *end == 'H' ? "#)" : ")");
+		put_string(out, *end == 'H' ? "#)" : ")");
 	} else {
 		return NULL;
 	}
 	return end + 1;
 }
 
-char *z_decode(const char *text, size_t length)
+/* Undoes GHC's Z-encoding of `length` characters. */
+static char *z_decode(const char *text, size_t length)
 {
 	AUTO_FREE char *encoded = xstrndup(text, length);
 	byte_vec out = { 0 };

@@ -9,9 +9,6 @@
  */
 bool image_is_from_ghc(const struct image *image);
 
-/* Undoes GHC's Z-encoding of `length` characters. The caller frees the result. */
-char *z_decode(const char *text, size_t length);
-
 /*
  * "Module:name" for a symbol of the form [unit_]Module_name_info, for the caller to free; NULL
  * for any other. `source_name`, if not NULL, takes the place of the compiler's name.

@@ -5,18 +5,11 @@
 #include <stdint.h>
 #include <string.h>
 
-#include "user/base/cursor.h"
+#include "user/base/text.h"
 
 static inline bool starts_with(const char *text, const char *prefix)
 {
 	return !strncmp(text, prefix, strlen(prefix));
-}
-
-static inline bool ends_with(const char *text, const char *suffix)
-{
-	size_t length = strlen(text);
-
-	return length >= strlen(suffix) && !strcmp(text + length - strlen(suffix), suffix);
 }
 
 /* `text` needs room for two characters a byte and a NUL. */
