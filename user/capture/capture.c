@@ -1,5 +1,6 @@
 #include "user/capture/capture.h"
 
+#include <bpf/libbpf.h>
 #include <sys/param.h>
 
 #include "user/base/clock.h"
@@ -135,29 +136,36 @@ static void assemble(struct capture *capture)
 
 struct capture *capture_start(const struct capture_options *options, struct outbox *outbox)
 {
+	libbpf_set_print(NULL);
+
+	uint64_t period_ns = NS_PER_SECOND / options->frequency;
+	struct inbox *inbox =
+		inbox_create(options->off_cpu ? 0 : period_ns, options->backlog_budget);
 	struct sampler *sampler = sampler_load((struct sampler_settings){
 		.target = options->target,
 		.max_depth = options->max_depth,
 		.ring_size = ring_size_for(options),
-		.period_ns = NS_PER_SECOND / options->frequency,
+		.period_ns = period_ns,
 		.off_cpu = options->off_cpu,
 		.kernel_frames = options->kernel_frames,
 	});
 
-	if (!sampler)
+	if (!sampler) {
+		inbox_destroy(inbox);
 		return NULL;
+	}
 
 	struct capture *capture = xcalloc(1, sizeof(*capture));
 	struct processes *processes = &capture->processes;
 
 	*capture = (struct capture){ .options = *options, .outbox = outbox, .sampler = sampler };
 	assemble(capture);
-	if (capture->opener.own_root && !choose_targets(capture)) {
-		capture->start_ns = sampler_now(sampler) + processes->clock_to_unix;
-		processes->inbox = inbox_create(sampler, NS_PER_SECOND / options->frequency,
-						options->backlog_budget);
-	}
-	if (!processes->inbox || sampler_watch_waits(sampler)) {
+
+	bool is_ready = capture->opener.own_root && !choose_targets(capture);
+
+	capture->start_ns = sampler_now(sampler) + processes->clock_to_unix;
+	processes->inbox = inbox;
+	if (!is_ready || inbox_start(inbox, sampler) || sampler_watch_waits(sampler)) {
 		capture_destroy(capture);
 		return NULL;
 	}

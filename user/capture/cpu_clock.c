@@ -20,50 +20,45 @@ static int explain_refusal(uint32_t cpu)
 	return fail_errno("cannot open a perf event on CPU %u", cpu);
 }
 
-int cpu_clock_open(struct cpu_clock *clock, uint32_t cpu, const struct cpu_clock_options *options)
+int cpu_clock_open(struct cpu_clock *clock, uint32_t cpu, uint64_t period_ns)
 {
 	struct perf_event_attr attributes = {
 		.size = sizeof(attributes),
 		.type = PERF_TYPE_SOFTWARE,
-		.config = options->program < 0 ? PERF_COUNT_SW_DUMMY : PERF_COUNT_SW_CPU_CLOCK,
-		.sample_period = options->period_ns,
-		.disabled = 1,
+		.config = period_ns ? PERF_COUNT_SW_CPU_CLOCK : PERF_COUNT_SW_DUMMY,
+		.sample_period = period_ns ?: 1,
 		.exclude_idle = 1,
 		.watermark = 1,
-		.wakeup_watermark = options->data_size / 8,
+		.wakeup_watermark = SIDE_BAND_SIZE / 8,
 	};
 
 	side_band_request(&attributes);
-
-	AUTO_CLOSE int fd =
+	clock->fd =
 		(int)syscall(SYS_perf_event_open, &attributes, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
-
-	if (fd < 0)
-		return explain_refusal(cpu);
-
-	void *memory = mmap(NULL, getpagesize() + options->data_size, PROT_READ | PROT_WRITE,
-			    MAP_SHARED, fd, 0);
-
-	if (memory == MAP_FAILED)
-		return fail_errno("cannot map a perf ring; grant CAP_IPC_LOCK or raise ulimit -l");
-	*clock = (struct cpu_clock){ take_fd(&fd), memory, options->data_size };
-	if (options->program >= 0 && ioctl(clock->fd, PERF_EVENT_IOC_SET_BPF, options->program))
-		return fail_errno("cannot attach the sampler to CPU %u", cpu);
-	return 0;
+	return clock->fd < 0 ? explain_refusal(cpu) : 0;
 }
 
 void cpu_clock_close(struct cpu_clock *clock)
 {
-	if (!clock->page)
-		return;
-	munmap(clock->page, getpagesize() + clock->data_size);
-	close(clock->fd);
+	if (clock->page)
+		munmap(clock->page, getpagesize() + SIDE_BAND_SIZE);
 	clock->page = NULL;
+	close_at(&clock->fd);
 }
 
-int cpu_clock_start(struct cpu_clock *clock)
+/* The program comes first: without one, each tick would be written to the ring. */
+int cpu_clock_attach(struct cpu_clock *clock, int program)
 {
-	return ioctl(clock->fd, PERF_EVENT_IOC_ENABLE, 0) ? fail_errno("cannot start sampling") : 0;
+	if (program >= 0 && ioctl(clock->fd, PERF_EVENT_IOC_SET_BPF, program))
+		return fail_errno("cannot attach the sampler to a perf event");
+
+	void *memory = mmap(NULL, getpagesize() + SIDE_BAND_SIZE, PROT_READ | PROT_WRITE,
+			    MAP_SHARED, clock->fd, 0);
+
+	if (memory == MAP_FAILED)
+		return fail_errno("cannot map a perf ring; grant CAP_IPC_LOCK or raise ulimit -l");
+	clock->page = memory;
+	return 0;
 }
 
 void cpu_clock_stop(struct cpu_clock *clock)
@@ -84,10 +79,10 @@ bool cpu_clock_read(struct cpu_clock *clock, bool consume,
 	AUTO_BUFFER byte_vec joined = { 0 };
 
 	for (uint64_t at = tail; at < head;) {
-		size_t offset = at % clock->data_size;
+		size_t offset = at % SIDE_BAND_SIZE;
 		size_t size =
 			((const struct perf_event_header *)(const void *)(data + offset))->size;
-		size_t before_wrap = clock->data_size - offset;
+		size_t before_wrap = SIDE_BAND_SIZE - offset;
 
 		if (size > before_wrap) {
 			put_bytes(&joined, data + offset, before_wrap);
@@ -99,5 +94,5 @@ bool cpu_clock_read(struct cpu_clock *clock, bool consume,
 	}
 	if (consume && head != tail)
 		__atomic_store_n(&clock->page->data_tail, head, __ATOMIC_RELEASE);
-	return head - tail > clock->data_size - LARGEST_RECORD;
+	return head - tail > SIDE_BAND_SIZE - LARGEST_RECORD;
 }

@@ -6,22 +6,23 @@
 
 #include "user/base/cursor.h"
 
+enum {
+	SIDE_BAND_SIZE = 256 << 10
+};
+
 struct cpu_clock {
-	int fd;
-	struct perf_event_mmap_page *page; /* NULL while it is closed. */
-	size_t data_size;
+	int fd;				   /* -1 while it is closed. */
+	struct perf_event_mmap_page *page; /* NULL until it is attached. */
 };
 
-struct cpu_clock_options {
-	uint64_t period_ns;
-	size_t data_size;
-	int program; /* -1 for the side band alone. */
-};
-
-/* errno is ENODEV if the CPU is offline. */
-int cpu_clock_open(struct cpu_clock *clock, uint32_t cpu, const struct cpu_clock_options *options);
+/*
+ * It ticks from now on, to no effect until it is attached. A period of 0 is for the side band
+ * alone. errno is ENODEV if the CPU is offline.
+ */
+int cpu_clock_open(struct cpu_clock *clock, uint32_t cpu, uint64_t period_ns);
 void cpu_clock_close(struct cpu_clock *clock);
-int cpu_clock_start(struct cpu_clock *clock);
+/* `program` is -1 for the side band alone. */
+int cpu_clock_attach(struct cpu_clock *clock, int program);
 void cpu_clock_stop(struct cpu_clock *clock);
 
 /*

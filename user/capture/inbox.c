@@ -10,6 +10,7 @@
 #include <pthread.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
+#include <sys/param.h>
 
 #include "user/capture/cpu_clock.h"
 #include "user/capture/hotplug.h"
@@ -17,10 +18,6 @@
 #include "user/capture/side_band.h"
 #include "user/capture/stand_in.h"
 #include "user/unwind/inner_map.h"
-
-enum {
-	SIDE_BAND_SIZE = 256 << 10
-};
 
 struct cpu {
 	struct inbox *inbox;
@@ -36,7 +33,8 @@ struct cpu {
 
 struct inbox {
 	struct sampler *sampler;
-	struct cpu_clock_options clock_options;
+	uint32_t cpu_count;
+	uint64_t period_ns;
 	int epoll_fd;
 	int hotplug_fd;
 	int reminder_fd; /* By which the stand-in passes the doorbell on. */
@@ -125,7 +123,7 @@ static void collect_side_band(struct cpu *cpu)
 static void collect(struct inbox *inbox)
 {
 	ring_buffer__consume(inbox->rings);
-	for (uint32_t i = 0; i < inbox->sampler->cpu_count; i++) {
+	for (uint32_t i = 0; i < inbox->cpu_count; i++) {
 		struct cpu *cpu = &inbox->cpus[i];
 
 		collect_side_band(cpu);
@@ -175,23 +173,23 @@ static int add_doorbell(struct inbox *inbox)
 
 static int start_cpu(struct cpu *cpu)
 {
-	cpu_clock_close(&cpu->clock);
-	if (cpu_clock_open(&cpu->clock, cpu->number, &cpu->inbox->clock_options))
+	struct inbox *inbox = cpu->inbox;
+
+	if (cpu->clock.fd < 0 && cpu_clock_open(&cpu->clock, cpu->number, inbox->period_ns))
 		return errno == ENODEV ? 0 : -1;
-	if (cpu->ring_fd < 0 && add_ring(cpu))
+	if ((cpu->ring_fd < 0 && add_ring(cpu)) ||
+	    cpu_clock_attach(&cpu->clock, inbox->sampler->sample_program))
 		return -1;
-	if (cpu_clock_start(&cpu->clock))
-		return -1;
-	return watch_edges(cpu->inbox->epoll_fd, cpu->clock.fd);
+	return watch_edges(inbox->epoll_fd, cpu->clock.fd);
 }
 
-struct inbox *inbox_create(struct sampler *sampler, uint64_t period_ns, size_t budget)
+struct inbox *inbox_create(uint64_t period_ns, size_t budget)
 {
 	struct inbox *inbox = xcalloc(1, sizeof(*inbox));
-	inbox->sampler = sampler;
-	inbox->clock_options =
-		(struct cpu_clock_options){ period_ns, SIDE_BAND_SIZE, sampler->sample_program };
-	inbox->cpus = xcalloc(sampler->cpu_count, sizeof(*inbox->cpus));
+
+	inbox->cpu_count = MAX(libbpf_num_possible_cpus(), 0);
+	inbox->period_ns = period_ns;
+	inbox->cpus = xcalloc(inbox->cpu_count, sizeof(*inbox->cpus));
 	inbox->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
 	inbox->reminder_fd = eventfd(0, EFD_CLOEXEC);
 	inbox->stand_in_budget = budget;
@@ -199,20 +197,25 @@ struct inbox *inbox_create(struct sampler *sampler, uint64_t period_ns, size_t b
 	inbox->hotplug_fd = hotplug_open();
 	if (inbox->hotplug_fd < 0 || watch_edges(inbox->epoll_fd, inbox->hotplug_fd))
 		tell_user("%s", error_message());
-	int result = add_doorbell(inbox);
-
-	for (uint32_t i = 0; i < sampler->cpu_count; i++) {
+	/* A failure here is met again, and reported, at the start. */
+	for (uint32_t i = 0; i < inbox->cpu_count; i++) {
 		inbox->cpus[i] = (struct cpu){ .inbox = inbox, .number = i, .ring_fd = -1 };
-		if (!result)
-			result = start_cpu(&inbox->cpus[i]);
+		cpu_clock_open(&inbox->cpus[i].clock, i, period_ns);
 	}
+	return inbox;
+}
+
+int inbox_start(struct inbox *inbox, struct sampler *sampler)
+{
+	inbox->sampler = sampler;
+	if (add_doorbell(inbox))
+		return -1;
+	for (uint32_t i = 0; i < inbox->cpu_count; i++)
+		if (start_cpu(&inbox->cpus[i]))
+			return -1;
 	inbox->blind_until_ns = sampler_now(sampler);
-	if (!result)
-		inbox->stand_in = stand_in_start(sampler->doorbell_map, collect_for_reader, inbox);
-	if (inbox->stand_in)
-		return inbox;
-	inbox_destroy(inbox);
-	return NULL;
+	inbox->stand_in = stand_in_start(sampler->doorbell_map, collect_for_reader, inbox);
+	return inbox->stand_in ? 0 : -1;
 }
 
 void inbox_destroy(struct inbox *inbox)
@@ -222,7 +225,7 @@ void inbox_destroy(struct inbox *inbox)
 	stand_in_dismiss(inbox->stand_in);
 	glimpses_forget(&inbox->glimpses, UINT64_MAX);
 	close_at(&inbox->reminder_fd);
-	for (uint32_t i = 0; i < inbox->sampler->cpu_count; i++) {
+	for (uint32_t i = 0; i < inbox->cpu_count; i++) {
 		cpu_clock_close(&inbox->cpus[i].clock);
 		close_at(&inbox->cpus[i].ring_fd);
 		vec_free(&inbox->cpus[i].unfinished);
@@ -240,7 +243,7 @@ void inbox_destroy(struct inbox *inbox)
 void inbox_stop(struct inbox *inbox)
 {
 	close_at(&inbox->hotplug_fd);
-	for (uint32_t i = 0; i < inbox->sampler->cpu_count; i++)
+	for (uint32_t i = 0; i < inbox->cpu_count; i++)
 		cpu_clock_stop(&inbox->cpus[i].clock);
 }
 
@@ -253,12 +256,13 @@ int inbox_await(struct inbox *inbox)
 static void restart_returned_cpus(struct inbox *inbox)
 {
 	for (int number; (number = hotplug_next_cpu(inbox->hotplug_fd)) >= 0;) {
-		if ((uint32_t)number >= inbox->sampler->cpu_count)
+		if ((uint32_t)number >= inbox->cpu_count)
 			continue;
 
 		struct cpu *cpu = &inbox->cpus[number];
 
 		collect_side_band(cpu);
+		cpu_clock_close(&cpu->clock);
 		if (start_cpu(cpu))
 			tell_user("%s", error_message());
 		post_blindness(cpu, inbox->drained_ns);
@@ -330,7 +334,7 @@ void inbox_look_ahead(struct inbox *inbox, uint32_t pid, event_handler *handle, 
 	mailbag_peek(&inbox->bag, pid, handle, context);
 	pthread_mutex_lock(&inbox->lock);
 	mailbag_peek(&inbox->arrivals, pid, handle, context);
-	for (uint32_t i = 0; i < inbox->sampler->cpu_count; i++)
+	for (uint32_t i = 0; i < inbox->cpu_count; i++)
 		cpu_clock_read(&inbox->cpus[i].clock, false, show_side_band, &look);
 	pthread_mutex_unlock(&inbox->lock);
 }
@@ -339,7 +343,7 @@ size_t inbox_memory(const struct inbox *inbox)
 {
 	size_t bytes = 0;
 
-	for (uint32_t i = 0; i < inbox->sampler->cpu_count; i++)
+	for (uint32_t i = 0; i < inbox->cpu_count; i++)
 		if (inbox->cpus[i].ring_fd >= 0)
 			bytes += inbox->sampler->ring_size + SIDE_BAND_SIZE;
 	return bytes;

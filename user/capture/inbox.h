@@ -5,9 +5,14 @@
 #include "user/capture/glimpses.h"
 #include "user/capture/sampler.h"
 
-/* Sampling starts on each CPU that is online. Between drains, `budget` bytes may pile up. */
-struct inbox *inbox_create(struct sampler *sampler, uint64_t period_ns, size_t budget);
+/*
+ * The timers start here, so that their first period passes while the sampler loads. There are none
+ * if it is 0. Between drains, `budget` bytes may pile up.
+ */
+struct inbox *inbox_create(uint64_t period_ns, size_t budget);
 void inbox_destroy(struct inbox *inbox);
+/* Sampling starts on each CPU that is online. */
+int inbox_start(struct inbox *inbox, struct sampler *sampler);
 void inbox_stop(struct inbox *inbox);
 
 /*

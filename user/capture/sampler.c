@@ -146,8 +146,6 @@ static int take_over(struct sampler *sampler, const struct sampler_bpf *skeleton
 
 struct sampler *sampler_load(struct sampler_settings settings)
 {
-	libbpf_set_print(NULL);
-
 	int cpu_count = libbpf_num_possible_cpus();
 
 	if (cpu_count < 0) {
