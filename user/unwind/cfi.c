@@ -2,12 +2,15 @@
 
 #include <dwarf.h>
 #include <elf.h>
+#include <sys/mman.h>
 
 #include "user/base/intmap.h"
 
-/* Compilers write a few bytes. The limit keeps the work in proportion to the file's size. */
 enum {
-	LARGEST_COMMON_ENTRY = 1024
+	/* Compilers write a few bytes. The limit keeps the work in proportion to the file's size.
+	 */
+	LARGEST_COMMON_ENTRY = 1024,
+	RELEASE_STEP = 256 << 10,
 };
 
 struct section {
@@ -253,6 +256,15 @@ void cfi_free(struct cfi *cfi)
 	vec_free(&cfi->commons);
 	vec_free(&cfi->functions);
 	vec_free(&cfi->unpacked);
+}
+
+void cfi_leave_behind(struct cfi *cfi, const struct cfi_function *function)
+{
+	uintptr_t step_start = (uintptr_t)function / RELEASE_STEP * RELEASE_STEP;
+
+	if ((uintptr_t)function - step_start < sizeof(*function) &&
+	    step_start - RELEASE_STEP >= (uintptr_t)cfi->functions.items)
+		madvise((void *)(step_start - RELEASE_STEP), RELEASE_STEP, MADV_DONTNEED);
 }
 
 static int compare_address(const void *key, const void *element)

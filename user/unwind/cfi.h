@@ -34,4 +34,8 @@ struct cfi {
 void cfi_read(struct cfi *cfi, const struct image *image, bool with_debug_frame);
 void cfi_free(struct cfi *cfi);
 
+/* For one pass through `functions`: gives back the memory of those before this one, now and then.
+ */
+void cfi_leave_behind(struct cfi *cfi, const struct cfi_function *function);
+
 const struct cfi_function *cfi_find(const struct cfi *cfi, uint64_t address);

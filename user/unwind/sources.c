@@ -203,6 +203,7 @@ void sources_add_rows(const struct image *image, struct rows *rows, struct rule_
 	gatherer.has_unwind_data = cfi.functions.count || go.function_count;
 	find_code(&gatherer);
 	vec_for_each(function, &cfi.functions) {
+		cfi_leave_behind(&cfi, function);
 		add_go_functions_before(&gatherer, &go, &next_go, function->start);
 		if (!begin_function(&gatherer, function->start))
 			continue;
