@@ -176,3 +176,31 @@ def test_ids_may_be_used_again_after_a_log_has_forgotten_them(cli, tmp_path):
     assert [event.names for event in events] == cli.stacks(path, "--root", "process")
     assert [event.time_ns for event in events] == [START_NS + n * PERIOD_NS for n in range(4)]
     assert [event.resource["service.name"] for event in events] == ["first"] * 2 + ["second"] * 2
+
+
+def test_each_request_defines_just_what_it_uses(cli, tmp_path):
+    """Frames recur in another order and company, and under new ids in the middle of a request."""
+    inner = eventlog.Frame("inner", "lib.rs", 3, inline=True)
+    outer = eventlog.Frame("outer", "lib.rs", 9, module="/usr/lib/libouter.so")
+    kernel = eventlog.Frame("schedule", kind="kernel")
+    stacks = [["main", "a"], ["main", outer, inner], [kernel], [outer, "a"], ["a", "main"]]
+    recording = Recording()
+    for number, stack in enumerate(stacks * 3):
+        if number == 7:
+            recording.events.append(eventlog.carrier(recording.time, "forget"))
+            recording.ids.clear()
+        recording.add(stack)
+    path = recording.save(tmp_path / "in.eventlog")
+    with HttpBackend() as backend:
+        cli.output("export", path, "--otlp", backend.url, "--otlp-interval", "30ms")
+    events = otlp.decode(*backend.accepted)
+    assert len(backend.accepted) == 5
+    assert [event.names for event in events] == cli.stacks(path)
+    leaves = [event.locations[0] for event in events]
+    assert [(leaf["profile.frame.type"], leaf["path"]) for leaf in leaves] == [
+        ("native", "/usr/bin/app"),
+        ("rust", "/usr/lib/libouter.so"),
+        ("kernel", ""),
+        ("native", "/usr/bin/app"),
+        ("native", "/usr/bin/app"),
+    ] * 3

@@ -28,10 +28,15 @@ int otlp_batch_init(struct otlp_batch *batch, struct catalog *catalog)
 	return otlp_read_user_attributes(&batch->common_attributes);
 }
 
+static void drop_threads(struct otlp_batch *batch)
+{
+	interner_free(&batch->threads);
+	vec_free(&batch->thread_events);
+}
+
 static void drop_samples(struct otlp_batch *batch)
 {
-	otlp_batch_forget(batch);
-	otlp_dictionary_deinit(&batch->dictionary);
+	drop_threads(batch);
 	interner_free(&batch->profiles);
 	interner_free(&batch->attribute_lists);
 	vec_free(&batch->events);
@@ -41,14 +46,14 @@ static void drop_samples(struct otlp_batch *batch)
 void otlp_batch_deinit(struct otlp_batch *batch)
 {
 	drop_samples(batch);
+	otlp_dictionary_deinit(&batch->dictionary);
 	pairs_free(&batch->common_attributes);
 }
 
 void otlp_batch_forget(struct otlp_batch *batch)
 {
 	otlp_dictionary_forget(&batch->dictionary);
-	interner_free(&batch->threads);
-	vec_free(&batch->thread_events);
+	drop_threads(batch);
 }
 
 void otlp_batch_begin(struct otlp_batch *batch, const struct stream_info *info)
@@ -268,10 +273,9 @@ void otlp_batch_take(struct otlp_batch *batch, uint64_t start_ns, uint64_t end_n
 	vec_sort(&batch->events, compare_events);
 	while (encoding.next < batch->events.count)
 		put_resource_profiles(&encoding, out);
-	otlp_dictionary_encode(&batch->dictionary, out);
+	otlp_dictionary_take(&batch->dictionary, out);
 	vec_free(&encoding.list);
 	vec_free(&encoding.inner);
 	vec_free(&encoding.profile);
 	drop_samples(batch);
-	otlp_dictionary_init(&batch->dictionary, batch->catalog);
 }

@@ -1,29 +1,34 @@
 /*
- * The dictionary of one request. Each entry is interned as its encoded bytes, so there are no
- * duplicates, the size is known at all times, and entries outlive a reset of the catalog.
+ * The dictionary of the request that is being gathered: the definitions that it uses, numbered
+ * from one, and its stacks and attributes. It has no duplicates, and its size is known at all
+ * times.
  */
 #pragma once
 
-#include "user/base/buffer.h"
+#include "user/otlp/definitions.h"
 #include "user/otlp/schema.h"
-#include "user/profile/locations.h"
+
+/* The definitions of one table that the request uses. */
+struct otlp_selection {
+	idmap indices;	  /* By the id of a definition; 0 if this request has not used it. */
+	otlp_ids ids;	  /* In the order of their indices. */
+	byte_vec encoded; /* Their entries, unless they are strings. */
+};
 
 struct otlp_dictionary {
-	const struct catalog *catalog;
-	struct interner tables[TABLE_END];
+	struct otlp_definitions definitions;
+	bool has_forgotten; /* So the definitions go with this request. */
+
+	struct otlp_selection tables[TABLE_END];
+	/* These two tables have no definitions, and are interned as their encoded bytes. */
+	struct interner attributes;
+	struct interner stacks;
+	uint32_t frame_types[RUST_FRAME_TYPE + 1];
 	size_t size; /* Encoded, roughly. */
 
-	/* From the catalog's ids to indices. */
-	idmap strings;
-	idmap mappings;
-	struct locations locations;
-	VEC(uint32_t) location_indices;
-	uint32_t frame_types[FRAME_MARKER + 2];
-
-	byte_vec text;
+	otlp_ids stack;
 	byte_vec inner;
 	byte_vec message;
-	byte_vec stack;
 };
 
 void otlp_dictionary_init(struct otlp_dictionary *dictionary, const struct catalog *catalog);
@@ -41,7 +46,8 @@ void otlp_list_text(struct otlp_dictionary *dictionary, byte_vec *list, const ch
 void otlp_list_integer(struct otlp_dictionary *dictionary, byte_vec *list, const char *key,
 		       uint64_t value);
 
-void otlp_dictionary_encode(const struct otlp_dictionary *dictionary, byte_vec *out);
+/* Writes the dictionary, and empties it for the next request. */
+void otlp_dictionary_take(struct otlp_dictionary *dictionary, byte_vec *out);
 
 /* Each writes the value field that attributes have both inside the dictionary and outside. */
 void otlp_put_text_value(byte_vec *out, const char *text);
