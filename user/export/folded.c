@@ -95,16 +95,23 @@ static int compare_lines(const void *left, const void *right)
 	return order ? order : COMPARE(a->depth, b->depth);
 }
 
-static void put_names(byte_vec *out, const struct folder *folder, const struct line *line)
+static int put_line(struct outfile *file, const struct folder *folder, const struct line *line,
+		    uint64_t count)
 {
 	for (size_t i = 0; i < line->depth; i++) {
 		uint32_t name = folder->sorted_names.items[be32toh(line->ranks[i])];
 		size_t size = interner_size(&folder->names, name);
-		uint8_t *at = vec_extend(out, size + 1);
+		uint8_t *at = vec_extend(&file->buffer, size + 1);
 
 		memcpy(at, interner_bytes(&folder->names, name), size);
 		at[size] = i + 1 < line->depth ? ';' : ' ';
+		/* A deep stack of long names can be larger than memory. */
+		if (outfile_drain(file))
+			return -1;
 	}
+	put_decimal(&file->buffer, count);
+	put_byte(&file->buffer, '\n');
+	return 0;
 }
 
 int folded_write(const struct profile *profile, struct outfile *file)
@@ -121,10 +128,8 @@ int folded_write(const struct profile *profile, struct outfile *file)
 			line[1].weight += line->weight;
 			continue;
 		}
-		put_names(&file->buffer, &folder, line);
-		put_decimal(&file->buffer, totals_units(&profile->totals, line->weight));
-		put_byte(&file->buffer, '\n');
-		result = outfile_drain(file);
+		result =
+			put_line(file, &folder, line, totals_units(&profile->totals, line->weight));
 		if (result)
 			break;
 	}

@@ -1,7 +1,17 @@
-#include "user/base/idmap.h"
 #include "user/base/text.h"
 #include "user/export/formats.h"
 #include "user/model/names.h"
+
+enum {
+	LONGEST_KEPT_TEXT = 16 << 10, /* Any number of frames may share one long name. */
+	LONGEST_WHOLE_LINE = 4 << 20, /* A longer one is written in parts. */
+	CACHE_LINE = 64,
+};
+
+struct span {
+	size_t start;
+	size_t size; /* 0 if the frame's text is not kept. */
+};
 
 struct jsonl {
 	struct sink sink;
@@ -10,8 +20,8 @@ struct jsonl {
 	uint64_t period_ns;
 	uint64_t lost; /* Since the last line. */
 	/* Each frame is formatted once. */
-	struct interner texts;
-	idmap frame_texts; /* Plus one. */
+	byte_vec texts;
+	VEC(struct span) frame_texts;
 };
 
 static struct jsonl *jsonl_of(struct sink *sink)
@@ -60,17 +70,40 @@ static void format_frame(struct jsonl *self, frame_id id)
 
 static void put_frame(struct jsonl *self, frame_id id)
 {
-	uint32_t *text = idmap_at(&self->frame_texts, id);
+	struct span *text = &self->frame_texts.items[id];
 	byte_vec *out = &self->file->buffer;
 	size_t start = out->count;
 
-	if (*text) {
-		put_bytes(out, interner_bytes(&self->texts, *text - 1),
-			  interner_size(&self->texts, *text - 1));
+	if (text->size) {
+		put_bytes(out, self->texts.items + text->start, text->size);
 		return;
 	}
 	format_frame(self, id);
-	*text = interner_add(&self->texts, out->items + start, out->count - start) + 1;
+	if (out->count - start > LONGEST_KEPT_TEXT)
+		return;
+	*text = (struct span){ self->texts.count, out->count - start };
+	put_bytes(&self->texts, out->items + start, text->size);
+}
+
+static int put_frames(struct jsonl *self, const struct sample *sample)
+{
+	byte_vec *out = &self->file->buffer;
+
+	/* The texts of a large program outgrow the CPU's caches, so all are asked for at once. */
+	for (uint32_t i = 0; i < sample->depth; i++) {
+		struct span text = *vec_slot(&self->frame_texts, sample->frames[i]);
+
+		for (size_t at = 0; at < text.size; at += CACHE_LINE)
+			__builtin_prefetch(self->texts.items + text.start + at);
+	}
+	for (uint32_t i = 0; i < sample->depth; i++) {
+		if (i)
+			put_byte(out, ',');
+		put_frame(self, sample->frames[i]);
+		if (out->count > LONGEST_WHOLE_LINE && outfile_flush(self->file))
+			return -1;
+	}
+	return 0;
 }
 
 static int jsonl_sample(struct sink *sink, const struct sample *sample)
@@ -100,11 +133,8 @@ static int jsonl_sample(struct sink *sink, const struct sample *sample)
 		put_number(out, ",\"lost_before\":", self->lost);
 	self->lost = 0;
 	put_string(out, ",\"frames\":[");
-	for (uint32_t i = 0; i < sample->depth; i++) {
-		if (i)
-			put_byte(out, ',');
-		put_frame(self, sample->frames[i]);
-	}
+	if (put_frames(self, sample))
+		return -1;
 	put_string(out, "]}\n");
 	return outfile_drain(self->file);
 }
@@ -128,7 +158,7 @@ static int jsonl_flush(struct sink *sink)
 
 static int jsonl_forget(struct sink *sink)
 {
-	interner_free(&jsonl_of(sink)->texts);
+	vec_free(&jsonl_of(sink)->texts);
 	vec_free(&jsonl_of(sink)->frame_texts);
 	return 0;
 }
