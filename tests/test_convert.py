@@ -125,6 +125,14 @@ def test_only_equal_neighbours_collapse(cli, tmp_path):
     assert cli.folded(log, "--collapse-recursion") == {"f;f;g;f": 1}
 
 
+def test_a_function_inlined_into_itself_collapses_to_its_physical_frame(cli):
+    physical, inlined = Frame("fib", "a.c", 2), Frame("fib", "a.c", 2, inline=True)
+    log = Recording().add(["main", physical, inlined, physical, inlined, inlined]).to_bytes()
+    (sample,) = cli.samples("-", "--collapse-recursion", input=log)
+    frames = [(frame["name"], "inlined" in frame) for frame in sample["frames"]]
+    assert frames == [("fib", False), ("main", False)]
+
+
 def test_pprof_reads_values_inlining_mappings_and_labels(cli, service_log, tmp_path):
     cli.output("convert", service_log, "-o", path := tmp_path / "out.pb.gz")
     top = pprof(path, "-top")

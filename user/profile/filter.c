@@ -12,7 +12,8 @@ enum {
 	FRAME_FOCUSED = 2,
 	FRAME_IGNORED = 4,
 	FRAME_HIDDEN = 8,
-	FRAME_FLAG_BITS = 4,
+	FRAME_INLINED = 16,
+	FRAME_FLAG_BITS = 5,
 };
 
 enum {
@@ -145,6 +146,7 @@ static uint32_t judge_frame(struct filter_sink *self, frame_id id)
 	    (filter->no_kernel && frame.kind == FRAME_KERNEL))
 		facts |= FRAME_HIDDEN;
 	if (filter->collapse_recursion) {
+		facts |= frame.inlined ? FRAME_INLINED : 0;
 		frame.address = 0;
 		frame.inlined = 0;
 		facts |= (interner_add(&self->places, &frame, sizeof(frame)) + 1)
@@ -174,7 +176,7 @@ static int filter_sample(struct sink *sink, const struct sample *sample)
 	struct filter_sink *self = filter_of(sink);
 	const struct filter *filter = self->filter;
 	uint32_t seen = filter->focus ? 0 : FRAME_FOCUSED;
-	uint32_t last_place = 0;
+	uint32_t last_facts = 0;
 
 	if (!allows_origin(self, sample))
 		return 0;
@@ -191,9 +193,15 @@ static int filter_sample(struct sink *sink, const struct sample *sample)
 		uint32_t place = *facts >> FRAME_FLAG_BITS;
 
 		seen |= *facts;
-		if (*facts & FRAME_HIDDEN || (place && place == last_place))
+		if (*facts & FRAME_HIDDEN)
 			continue;
-		last_place = place;
+		if (place && place == last_facts >> FRAME_FLAG_BITS) {
+			/* A run keeps its physical frame, or would seem inlined into its caller. */
+			if (!(last_facts & ~*facts & FRAME_INLINED))
+				continue;
+			kept--;
+		}
+		last_facts = *facts;
 		*kept++ = sample->frames[i];
 	}
 	self->stack.count = (size_t)(kept - self->stack.items);
