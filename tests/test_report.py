@@ -69,6 +69,12 @@ def test_a_function_must_be_named_plainly(cli, service_log):
     assert "no sampled function" in cli.error("report", service_log, "--callers", "nothing")
 
 
+def test_a_function_is_found_though_its_scope_contains_its_name(cli):
+    log = Recording().add("main;parse_all;parser::parse(int)").to_bytes()
+    callers = rows(cli.output("report", "-", "--callers", "parse", input=log))
+    assert callers[0] == "100.00% parser::parse(int)"
+
+
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
 def test_annotate_puts_shares_beside_the_source(cli, service_log, tmp_path, newline):
     source = "".join(f"\tstatement({line});{newline}" for line in range(1, 41))

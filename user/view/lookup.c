@@ -21,9 +21,11 @@ static enum likeness likeness(const char *name, const char *typed)
 
 	if (!found || !strcmp(name, typed))
 		return found ? SAME : UNLIKE;
-	return (found == name || strchr(":. ", found[-1])) && strchr("(<", found[strlen(typed)])
-		       ? SAME_WORD
-		       : CONTAINS;
+	for (; found; found = strstr(found + 1, typed))
+		if ((found == name || strchr(":. ", found[-1])) &&
+		    strchr("(<", found[strlen(typed)]))
+			return SAME_WORD;
+	return CONTAINS;
 }
 
 int lookup_function(const struct profile *profile, const char *typed, string_id *ret)
