@@ -2,6 +2,7 @@
 
 import re
 import subprocess
+import time
 from xml.etree import ElementTree
 
 import pytest
@@ -105,6 +106,14 @@ def test_waits_fold_to_microseconds_and_do_not_mix_with_cpu_samples(cli, service
 def test_filters_choose_samples(cli, service_log, options, count):
     assert sum(cli.folded(service_log, *options.split()).values()) == count
     assert f": {count} samples" in cli.output("report", service_log, *options.split())
+
+
+def test_a_time_of_day_is_the_latest_also_in_a_zone_that_is_a_day_ahead(cli):
+    an_hour_ago = int(time.time()) // 60 * 60 - 3600
+    recording = Recording(start_ns=(an_hour_ago - 30) * 10**9, period_ns=60 * 10**9)
+    log = recording.add("before").add("after").to_bytes()
+    clock = time.strftime("%H:%M+1400", time.gmtime(an_hour_ago + 14 * 3600))
+    assert cli.folded("-", "--from", clock, input=log, env={"TZ": "<-12>12"}) == {"after": 1}
 
 
 def test_filters_reshape_stacks(cli, service_log):

@@ -56,11 +56,14 @@ static bool parse_date(const char *text, time_t *ret)
 		const char *zone = strptime(text, layouts[i], &date);
 		const char *end = zone && *zone ? strptime(zone, " %z", &date) : zone;
 		long offset = date.tm_gmtoff;
-		int day = date.tm_mday;
+		bool has_date = layouts[i][1] == 'Y';
 
 		if (!end || *end)
 			continue;
-		for (bool has_date = layouts[i][1] == 'Y';; day = --date.tm_mday) {
+		/* Another zone's date may be two days ahead of ours. */
+		if (*zone && !has_date)
+			date.tm_mday += 2;
+		for (int day = date.tm_mday;; day = --date.tm_mday) {
 			date.tm_isdst = -1;
 			*ret = *zone ? timegm(&date) - offset : mktime(&date);
 			if (has_date || *ret <= now)
