@@ -105,11 +105,12 @@ def test_cost_centres_have_a_type_of_their_own(convert, tmp_path):
         ({"exe": "", "comm": "kworker/3:1"}, "kernel"),
     ],
 )
-def test_service_names(convert, tmp_path, keys, name):
+@pytest.mark.parametrize("root", ["none", "thread"])
+def test_service_names(convert, tmp_path, keys, name, root):
     recording = Recording().add([eventlog.Frame("schedule", kind="kernel")])
     process = {"pid": 10, "comm": "worker", "exe": "/bin/worker"} | keys
     recording.events.insert(-2, eventlog.carrier(0, "proc", **process))
-    (event,) = convert(recording.save(tmp_path / "one.eventlog"))
+    (event,) = convert(recording.save(tmp_path / "one.eventlog"), "--root", root)
     assert event.resource["service.name"] == name
 
 

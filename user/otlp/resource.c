@@ -53,10 +53,14 @@ static char *unit_name(const char *cgroup)
 	return name;
 }
 
+/* The mark of a cut, and the frames of --root, stand below the outermost code. */
 static bool is_kernel_thread(const struct catalog *catalog, const struct sample *sample)
 {
-	return !catalog_process(catalog, sample->process)->executable && sample->depth &&
-	       catalog_frame(catalog, sample->frames[sample->depth - 1])->kind == FRAME_KERNEL;
+	enum frame_kind kind = FRAME_MARKER;
+
+	for (uint32_t i = sample->depth; i && kind == FRAME_MARKER; i--)
+		kind = catalog_frame(catalog, sample->frames[i - 1])->kind;
+	return kind == FRAME_KERNEL && !catalog_process(catalog, sample->process)->executable;
 }
 
 static char *service_name(const struct catalog *catalog, const struct sample *sample)
