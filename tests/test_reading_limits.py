@@ -1,5 +1,6 @@
 """Input at each limit of the readers, past it, and made to mislead them. Memory is capped."""
 
+import json
 import resource
 import socket
 import subprocess
@@ -110,3 +111,21 @@ def test_stacks_whose_bytes_hash_alike_stay_apart(cli):
     events += [e.chunk(line, [e.entry(3, name, line)]) for line in (1, 2)]
     samples = cli.samples("-", input=e.log(*events))
     assert [sample["frames"][0]["line"] for sample in samples] == [1, 2]
+
+
+def test_what_a_stream_has_forgotten_takes_no_memory(stackprof, capped, tmp_path):
+    rounds, names, length = 50, 100, 60_000
+    command = [stackprof, "convert", "-", "--focus", "^last$", "-o", tmp_path / "out.jsonl"]
+    recording = e.Recording()
+    with subprocess.Popen(command, stdin=subprocess.PIPE, **capped) as converter:
+        converter.stdin.write(e.header())
+        for first in range(0, rounds * names, names):
+            for number in range(first, first + names):
+                recording.string_id(str(number).ljust(length))
+            recording.add(f"round{first // names};last")
+            converter.stdin.write(recording.take() + e.carrier(recording.time, "forget"))
+            recording.ids.clear()
+        converter.stdin.write(e.END_MARKER)
+    assert converter.returncode == 0
+    samples = map(json.loads, (tmp_path / "out.jsonl").read_text().splitlines())
+    assert [each["frames"][1]["name"] for each in samples] == [f"round{n}" for n in range(rounds)]

@@ -76,6 +76,14 @@ def test_a_stream_is_followed_paused_and_aged(terminal, stream):
     terminal.expect("restored, status 0")
 
 
+def test_rows_outlast_the_ids_that_a_log_forgets(terminal, stackprof, tmp_path):
+    recording = e.Recording().add("main;old", 3)
+    recording.events.append(e.carrier(recording.time, "forget"))
+    recording.ids.clear()
+    terminal.start(stackprof, "top", recording.add("new;main").save(tmp_path / "in.eventlog"))
+    terminal.expect("75.00% 75.00% 3 old app\n 25.00% 100.00% 1 main app\n 0.00% 25.00% 0 new")
+
+
 def test_a_ghc_stream_is_shown_before_it_ends(terminal, stream):
     stream.sendall(e.chunk(5, [e.entry(3, 1, 1)]) + e.string(1, 1, "Main.go"))
     stream.sendall(e.location(2, 1, 3, 4, 1))

@@ -23,6 +23,7 @@ static int convert(int argc, char **argv)
 		return usage_error(&convert_command, "say where to write, as in -o profile.html");
 	if (!request.path)
 		request.path = "-";
+	reading.playback.options.tells_forgetting = true;
 
 	struct sink *output = output_open(&request, &reading.catalog, NULL);
 	CLEANUP(counter_deinit) struct counter counter;

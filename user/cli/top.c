@@ -31,6 +31,7 @@ static int show_recordings(struct reading *reading, struct operands files,
 		return -1;
 	reading->held_warnings = &warnings;
 	reading->playback.is_live = true;
+	reading->playback.options.tells_forgetting = true;
 	if (access(files.words[0], F_OK) && strchr(files.words[0], ':'))
 		tell_user("waiting for samples from %s", files.words[0]);
 
