@@ -13,7 +13,6 @@ enum {
 };
 
 struct run {
-
 	uint64_t next; /* The first byte not yet in the window. */
 	uint64_t end;
 	byte_vec window;

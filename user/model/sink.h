@@ -56,7 +56,7 @@ struct sink {
 	int (*begin)(struct sink *sink, const struct stream_info *info);
 	int (*sample)(struct sink *sink, const struct sample *sample);
 	int (*loss)(struct sink *sink, const struct loss *loss);
-	/* A live source calls this about twice a second, with or without new samples. */
+	/* A live source calls this every second or few, with or without new samples. */
 	int (*flush)(struct sink *sink);
 	/*
 	 * The catalog is about to be emptied to bound its memory: every id must be forgotten. A

@@ -7,8 +7,7 @@
 struct call_node {
 	uint32_t parent;
 	uint32_t label;
-	frame_id frame; /* The first that led here. Functions of one label may lie in several files.
-			 */
+	frame_id frame; /* The first that led here; a label's frames may lie in several files. */
 	uint32_t first_child; /* 0 for none, here and in the next field. */
 	uint32_t next_sibling;
 };

@@ -199,7 +199,6 @@ static int tally_loss(struct sink *sink, const struct loss *loss)
 
 static int tally_forget(struct sink *sink)
 {
-
 	tally_switch_catalog(tally_of(sink), tally_of(sink)->catalog);
 	return 0;
 }
@@ -240,7 +239,6 @@ void tally_init(struct tally *tally, const struct catalog *catalog, enum tally_k
 		.loss = tally_loss,
 		.flush = tally_flush,
 		.forget = tally_forget,
-
 		.destroy = sink_leave,
 	};
 }

@@ -23,7 +23,6 @@ extern const char *const tally_key_names[];
 
 struct tally_row {
 	struct amount self;
-
 	const char *name;
 	const char *detail; /* What tells rows of one name apart: a function's module, say. */
 };

@@ -16,8 +16,7 @@
 enum {
 	KEY_WAIT_MS = 100,
 	ESCAPE_DELAY_MS = 50,
-	/* An update holds the source up, so it is followed by a rest of this many times its length.
-	 */
+	/* An update holds the source up, so a rest of this many times its length follows. */
 	REST_FACTOR = 9,
 };
 
