@@ -50,10 +50,10 @@ def test_a_name_may_reach_the_limit_and_not_pass_it(cli, capped):
     assert "limit of 16 MB" in cli.error("report", "-", input=log("x"), **capped)
 
 
-@pytest.mark.parametrize("form", ["jsonl", "folded"])
-def test_a_line_may_be_larger_than_memory(stackprof, capped, tmp_path, form):
+@pytest.mark.parametrize("form", ["jsonl", "folded", "speedscope"])
+def test_the_text_of_one_stack_may_be_larger_than_memory(stackprof, capped, tmp_path, form):
     name, depth = "~" * 60_000, 5000
-    frames = [e.Frame(name, "a.c", line) for line in range(depth)]
+    frames = [e.Frame(name, module=f"/lib{number}.so") for number in range(depth)]
     log = e.Recording().add(frames).save(tmp_path / "in.eventlog")
     command = [stackprof, "convert", log, "--format", form]
     with subprocess.Popen(command, stdout=subprocess.PIPE, **capped) as converter:

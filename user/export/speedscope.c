@@ -66,7 +66,7 @@ static int put_thread(struct speedscope *self, const struct thread_entries *thre
 	return 0;
 }
 
-static void put_frames(struct speedscope *self)
+static int put_frames(struct speedscope *self)
 {
 	const struct catalog *catalog = self->profile->catalog;
 	byte_vec *out = &self->file->buffer;
@@ -83,7 +83,10 @@ static void put_frames(struct speedscope *self)
 		if (frame->line)
 			put_format(out, ",\"line\":%u", frame->line);
 		put_byte(out, '}');
+		if (outfile_drain(self->file))
+			return -1;
 	}
+	return 0;
 }
 
 int speedscope_write(const struct profile *profile, struct outfile *file)
@@ -111,7 +114,7 @@ int speedscope_write(const struct profile *profile, struct outfile *file)
 		vec_free(&threads[i].entries);
 	}
 	put_string(out, "],\n\"shared\":{\"frames\":[");
-	put_frames(&self);
+	result = result ? result : put_frames(&self);
 	put_string(out, "]}}\n");
 	labels_free(&self.labels);
 	return result;
