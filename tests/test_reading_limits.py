@@ -129,3 +129,9 @@ def test_what_a_stream_has_forgotten_takes_no_memory(stackprof, capped, tmp_path
     assert converter.returncode == 0
     samples = map(json.loads, (tmp_path / "out.jsonl").read_text().splitlines())
     assert [each["frames"][1]["name"] for each in samples] == [f"round{n}" for n in range(rounds)]
+
+
+def test_an_undefined_id_is_told_of_though_the_log_forgets_it(cli):
+    events = [e.Recording().take(), e.chunk(1, [e.entry(2, 7)]), e.carrier(2, "forget")]
+    done = cli.run("convert", "-", "--format", "jsonl", input=e.log(*events))
+    assert "never defined (their frames stay): 1\n" in done.stderr

@@ -37,6 +37,14 @@ void decoder_deinit(struct decoder *decoder)
 	vec_free(&decoder->long_string);
 }
 
+uint64_t decoder_undefined_ids(const struct decoder *decoder)
+{
+	const struct intmap *undefined = decoder->dictionary.undefined;
+
+	return decoder->forgotten_undefined_ids + undefined[ENTRY_COST_CENTRE].count +
+	       undefined[ENTRY_STRING].count + undefined[ENTRY_LOCATED].count;
+}
+
 void decoder_forget(struct decoder *decoder)
 {
 	struct decoder old = *decoder;
@@ -48,6 +56,7 @@ void decoder_forget(struct decoder *decoder)
 	decoder->dictionary.is_ours = decoder->tells_forgetting = true;
 	decoder->latest_time = old.latest_time;
 	decoder->malformed = old.malformed;
+	decoder->forgotten_undefined_ids = decoder_undefined_ids(&old);
 	decoder_begin(decoder, old.dialect, false);
 }
 

@@ -41,6 +41,7 @@ struct decoder {
 	uint64_t tick_ns;
 	uint64_t latest_time;
 	uint64_t malformed;
+	uint64_t forgotten_undefined_ids;
 
 	VEC(const char *) arguments;
 	struct intmap processes;    /* PID to process id plus one. */
@@ -64,6 +65,9 @@ void decoder_deinit(struct decoder *decoder);
 
 /* After READ_FORGET and a reset of the catalog. The info's strings go with it. */
 void decoder_forget(struct decoder *decoder);
+
+/* Ids that were used and never defined, other than those of IPE entries. */
+uint64_t decoder_undefined_ids(const struct decoder *decoder);
 
 /* Takes in an event that needs no order. */
 void decoder_note(struct decoder *decoder, const struct event *event);

@@ -248,7 +248,6 @@ const struct loss *eventlog_reader_loss(const struct eventlog_reader *reader)
 struct reader_findings eventlog_reader_findings(const struct eventlog_reader *reader)
 {
 	const struct decoder *decoder = &reader->decoder;
-	const struct intmap *undefined = decoder->dictionary.undefined;
 	bool is_ours = decoder->dictionary.is_ours;
 	bool reads_stacks = decoder->dialect != DIALECT_UNKNOWN;
 
@@ -261,9 +260,7 @@ struct reader_findings eventlog_reader_findings(const struct eventlog_reader *re
 		.unread_cost_centre_samples = reads_stacks ? reader->cost_centre_samples : 0,
 		.unread_call_stacks = reads_stacks ? 0 : reader->call_stacks,
 		.malformed = decoder->malformed,
-		.undefined_ipe_ids = undefined[ENTRY_IPE].count,
-		.other_undefined_ids = undefined[ENTRY_COST_CENTRE].count +
-				       undefined[ENTRY_STRING].count +
-				       undefined[ENTRY_LOCATED].count,
+		.undefined_ipe_ids = decoder->dictionary.undefined[ENTRY_IPE].count,
+		.other_undefined_ids = decoder_undefined_ids(decoder),
 	};
 }
