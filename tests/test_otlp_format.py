@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import socket
 import subprocess
 from collections import Counter
 
@@ -205,3 +206,19 @@ def test_each_request_defines_just_what_it_uses(cli, tmp_path):
         ("native", "/usr/bin/app"),
         ("native", "/usr/bin/app"),
     ] * 3
+
+
+def test_frames_are_defined_again_once_too_many_were_kept(stackprof, tmp_path, monkeypatch):
+    """For a socket 4 MB are kept."""
+    monkeypatch.chdir(tmp_path)
+    recording = Recording()
+    names = [f"{number % 110:060000}" for number in range(130)]
+    for name in names:
+        recording.add(["main", name])
+    with HttpBackend() as backend, socket.create_server("in", family=socket.AF_UNIX) as server:
+        server.settimeout(60)
+        command = [stackprof, "export", "unix:in", "--otlp", backend.url, "--otlp-wait", "2m"]
+        with subprocess.Popen(command) as exporter, server.accept()[0] as client:
+            client.sendall(recording.to_bytes())
+    assert exporter.returncode == 0
+    assert [event.names for event in otlp.decode(*backend.accepted)] == [[n, "main"] for n in names]

@@ -182,11 +182,13 @@ struct sink *otlp_request_start(struct otlp_request *request, struct catalog *ca
 				struct otlp_sender_options options)
 {
 	uint64_t usual_ns = options.is_live ? DEFAULT_LIVE_PATIENCE_NS : DEFAULT_PATIENCE_NS;
+	/* A file has no pace but ours, so it gets more memory to save time with. */
+	size_t kept_size = options.is_live ? options.queue_size / 4 : 4 * options.queue_size;
 
 	options.endpoint = &request->endpoint;
 	options.patience_ns = request->patience_ns ? request->patience_ns : usual_ns;
 	request->sender = otlp_sender_create(&options);
 	if (!request->sender)
 		return NULL;
-	return otlp_exporter_create(catalog, request->sender, request->interval_ns);
+	return otlp_exporter_create(catalog, request->sender, request->interval_ns, kept_size);
 }

@@ -52,7 +52,7 @@ void otlp_batch_deinit(struct otlp_batch *batch)
 
 void otlp_batch_forget(struct otlp_batch *batch)
 {
-	otlp_dictionary_forget(&batch->dictionary);
+	otlp_definitions_forget(&batch->dictionary.definitions);
 	drop_threads(batch);
 }
 
@@ -273,7 +273,7 @@ void otlp_batch_take(struct otlp_batch *batch, uint64_t start_ns, uint64_t end_n
 	vec_sort(&batch->events, compare_events);
 	while (encoding.next < batch->events.count)
 		put_resource_profiles(&encoding, out);
-	otlp_dictionary_take(&batch->dictionary, out);
+	otlp_dictionary_take(&batch->dictionary, batch->kept_size, out);
 	vec_free(&encoding.list);
 	vec_free(&encoding.inner);
 	vec_free(&encoding.profile);

@@ -20,7 +20,8 @@ struct otlp_batch {
 	uint64_t period_ns;
 
 	struct otlp_dictionary dictionary;
-	struct interner profiles;	 /* A period, then an encoded resource. */
+	size_t kept_size;	  /* The memory that definitions may keep between requests. */
+	struct interner profiles; /* A period, then an encoded resource. */
 	struct interner attribute_lists; /* Packed indices. */
 	size_t profiles_size;
 	VEC(struct otlp_event) events; /* In time order. */

@@ -22,6 +22,13 @@ void otlp_definitions_deinit(struct otlp_definitions *definitions)
 	vec_free(&definitions->location);
 }
 
+size_t otlp_definitions_memory(const struct otlp_definitions *definitions)
+{
+	return interner_memory(&definitions->strings) + interner_memory(&definitions->mappings) +
+	       interner_memory(&definitions->functions) + interner_memory(&definitions->locations) +
+	       interner_memory(&definitions->chains.chains);
+}
+
 void otlp_definitions_forget(struct otlp_definitions *definitions)
 {
 	vec_free(&definitions->string_ids);

@@ -46,6 +46,7 @@ struct otlp_definitions {
 
 void otlp_definitions_init(struct otlp_definitions *definitions, const struct catalog *catalog);
 void otlp_definitions_deinit(struct otlp_definitions *definitions);
+size_t otlp_definitions_memory(const struct otlp_definitions *definitions);
 /* Drops the catalog's ids, and keeps the entries. */
 void otlp_definitions_forget(struct otlp_definitions *definitions);
 

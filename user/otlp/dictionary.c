@@ -31,12 +31,6 @@ void otlp_dictionary_deinit(struct otlp_dictionary *dictionary)
 	vec_free(&dictionary->message);
 }
 
-void otlp_dictionary_forget(struct otlp_dictionary *dictionary)
-{
-	otlp_definitions_forget(&dictionary->definitions);
-	dictionary->has_forgotten = true;
-}
-
 /* Gives a definition its index. True if that is new, and the caller must write the entry. */
 static inline bool take_index(struct otlp_selection *table, uint32_t id, uint32_t *ret)
 {
@@ -267,7 +261,7 @@ static void restart(struct interner *table)
 	interner_add(table, "", 0);
 }
 
-void otlp_dictionary_take(struct otlp_dictionary *dictionary, byte_vec *out)
+void otlp_dictionary_take(struct otlp_dictionary *dictionary, size_t kept_size, byte_vec *out)
 {
 	const struct catalog *catalog = dictionary->definitions.catalog;
 	AUTO_BUFFER byte_vec message = { 0 };
@@ -286,7 +280,7 @@ void otlp_dictionary_take(struct otlp_dictionary *dictionary, byte_vec *out)
 	restart(&dictionary->stacks);
 	memset(dictionary->frame_types, 0, sizeof(dictionary->frame_types));
 	dictionary->size = 0;
-	if (dictionary->has_forgotten) {
+	if (otlp_definitions_memory(&dictionary->definitions) > kept_size) {
 		otlp_dictionary_deinit(dictionary);
 		otlp_dictionary_init(dictionary, catalog);
 	}

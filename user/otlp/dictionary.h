@@ -17,7 +17,6 @@ struct otlp_selection {
 
 struct otlp_dictionary {
 	struct otlp_definitions definitions;
-	bool has_forgotten; /* So the definitions go with this request. */
 
 	struct otlp_selection tables[TABLE_END];
 	/* These two tables have no definitions, and are interned as their encoded bytes. */
@@ -33,8 +32,6 @@ struct otlp_dictionary {
 
 void otlp_dictionary_init(struct otlp_dictionary *dictionary, const struct catalog *catalog);
 void otlp_dictionary_deinit(struct otlp_dictionary *dictionary);
-/* Drops the catalog's ids, and keeps the entries. */
-void otlp_dictionary_forget(struct otlp_dictionary *dictionary);
 
 /* Each returns an index into its table. */
 uint32_t otlp_add_string(struct otlp_dictionary *dictionary, const char *text);
@@ -46,8 +43,8 @@ void otlp_list_text(struct otlp_dictionary *dictionary, byte_vec *list, const ch
 void otlp_list_integer(struct otlp_dictionary *dictionary, byte_vec *list, const char *key,
 		       uint64_t value);
 
-/* Writes the dictionary, and empties it for the next request. */
-void otlp_dictionary_take(struct otlp_dictionary *dictionary, byte_vec *out);
+/* Writes the dictionary and empties it. The definitions stay if they fit in `kept_size`. */
+void otlp_dictionary_take(struct otlp_dictionary *dictionary, size_t kept_size, byte_vec *out);
 
 /* Each writes the value field that attributes have both inside the dictionary and outside. */
 void otlp_put_text_value(byte_vec *out, const char *text);

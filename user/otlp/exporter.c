@@ -119,14 +119,17 @@ static struct sink *create(struct catalog *catalog, struct exporter model)
 }
 
 struct sink *otlp_exporter_create(struct catalog *catalog, struct otlp_sender *sender,
-				  uint64_t interval_ns)
+				  uint64_t interval_ns, size_t kept_size)
 {
 	struct sink sink = { .sample = exporter_sample,
 			     .flush = exporter_flush,
 			     .end = exporter_end };
+	struct sink *exporter = create(
+		catalog, (struct exporter){ sink, .sender = sender, .interval_ns = interval_ns });
 
-	return create(catalog,
-		      (struct exporter){ sink, .sender = sender, .interval_ns = interval_ns });
+	if (exporter)
+		exporter_of(exporter)->batch.kept_size = kept_size;
+	return exporter;
 }
 
 static int check_size(size_t size)
