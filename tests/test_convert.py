@@ -2,6 +2,7 @@
 
 import re
 import subprocess
+import time
 from xml.etree import ElementTree
 
 import pytest
@@ -107,6 +108,14 @@ def test_filters_choose_samples(cli, service_log, options, count):
     assert f": {count} samples" in cli.output("report", service_log, *options.split())
 
 
+def test_a_time_of_day_is_the_latest_also_in_a_zone_that_is_a_day_ahead(cli):
+    an_hour_ago = int(time.time()) // 60 * 60 - 3600
+    recording = Recording(start_ns=(an_hour_ago - 30) * 10**9, period_ns=60 * 10**9)
+    log = recording.add("before").add("after").to_bytes()
+    clock = time.strftime("%H:%M+1400", time.gmtime(an_hour_ago + 14 * 3600))
+    assert cli.folded("-", "--from", clock, input=log, env={"TZ": "<-12>12"}) == {"after": 1}
+
+
 def test_filters_reshape_stacks(cli, service_log):
     shaped = cli.folded(service_log, "--no-inline", "--no-kernel", "--collapse-recursion")
     assert shaped == {"main;parse": 70, "main;write": 10, "walk": 20}
@@ -123,6 +132,14 @@ def test_only_equal_neighbours_collapse(cli, tmp_path):
     here, there = Frame("f", "a.c", 1), Frame("f", "a.c", 2)
     log = Recording().add([here, here, there, "g", there]).save(tmp_path / "in.eventlog")
     assert cli.folded(log, "--collapse-recursion") == {"f;f;g;f": 1}
+
+
+def test_a_function_inlined_into_itself_collapses_to_its_physical_frame(cli):
+    physical, inlined = Frame("fib", "a.c", 2), Frame("fib", "a.c", 2, inline=True)
+    log = Recording().add(["main", physical, inlined, physical, inlined, inlined]).to_bytes()
+    (sample,) = cli.samples("-", "--collapse-recursion", input=log)
+    frames = [(frame["name"], "inlined" in frame) for frame in sample["frames"]]
+    assert frames == [("fib", False), ("main", False)]
 
 
 def test_pprof_reads_values_inlining_mappings_and_labels(cli, service_log, tmp_path):

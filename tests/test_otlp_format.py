@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import socket
 import subprocess
 from collections import Counter
 
@@ -105,11 +106,12 @@ def test_cost_centres_have_a_type_of_their_own(convert, tmp_path):
         ({"exe": "", "comm": "kworker/3:1"}, "kernel"),
     ],
 )
-def test_service_names(convert, tmp_path, keys, name):
+@pytest.mark.parametrize("root", ["none", "thread"])
+def test_service_names(convert, tmp_path, keys, name, root):
     recording = Recording().add([eventlog.Frame("schedule", kind="kernel")])
     process = {"pid": 10, "comm": "worker", "exe": "/bin/worker"} | keys
     recording.events.insert(-2, eventlog.carrier(0, "proc", **process))
-    (event,) = convert(recording.save(tmp_path / "one.eventlog"))
+    (event,) = convert(recording.save(tmp_path / "one.eventlog"), "--root", root)
     assert event.resource["service.name"] == name
 
 
@@ -176,3 +178,47 @@ def test_ids_may_be_used_again_after_a_log_has_forgotten_them(cli, tmp_path):
     assert [event.names for event in events] == cli.stacks(path, "--root", "process")
     assert [event.time_ns for event in events] == [START_NS + n * PERIOD_NS for n in range(4)]
     assert [event.resource["service.name"] for event in events] == ["first"] * 2 + ["second"] * 2
+
+
+def test_each_request_defines_just_what_it_uses(cli, tmp_path):
+    """Frames recur in another order and company, and under new ids in the middle of a request."""
+    inner = eventlog.Frame("inner", "lib.rs", 3, inline=True)
+    outer = eventlog.Frame("outer", "lib.rs", 9, module="/usr/lib/libouter.so")
+    kernel = eventlog.Frame("schedule", kind="kernel")
+    stacks = [["main", "a"], ["main", outer, inner], [kernel], [outer, "a"], ["a", "main"]]
+    recording = Recording()
+    for number, stack in enumerate(stacks * 3):
+        if number == 7:
+            recording.events.append(eventlog.carrier(recording.time, "forget"))
+            recording.ids.clear()
+        recording.add(stack)
+    path = recording.save(tmp_path / "in.eventlog")
+    with HttpBackend() as backend:
+        cli.output("export", path, "--otlp", backend.url, "--otlp-interval", "30ms")
+    events = otlp.decode(*backend.accepted)
+    assert len(backend.accepted) == 5
+    assert [event.names for event in events] == cli.stacks(path)
+    leaves = [event.locations[0] for event in events]
+    assert [(leaf["profile.frame.type"], leaf["path"]) for leaf in leaves] == [
+        ("native", "/usr/bin/app"),
+        ("rust", "/usr/lib/libouter.so"),
+        ("kernel", ""),
+        ("native", "/usr/bin/app"),
+        ("native", "/usr/bin/app"),
+    ] * 3
+
+
+def test_frames_are_defined_again_once_too_many_were_kept(stackprof, tmp_path, monkeypatch):
+    """For a socket 4 MB are kept."""
+    monkeypatch.chdir(tmp_path)
+    recording = Recording()
+    names = [f"{number % 110:060000}" for number in range(130)]
+    for name in names:
+        recording.add(["main", name])
+    with HttpBackend() as backend, socket.create_server("in", family=socket.AF_UNIX) as server:
+        server.settimeout(60)
+        command = [stackprof, "export", "unix:in", "--otlp", backend.url, "--otlp-wait", "2m"]
+        with subprocess.Popen(command) as exporter, server.accept()[0] as client:
+            client.sendall(recording.to_bytes())
+    assert exporter.returncode == 0
+    assert [event.names for event in otlp.decode(*backend.accepted)] == [[n, "main"] for n in names]

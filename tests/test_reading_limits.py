@@ -1,5 +1,6 @@
 """Input at each limit of the readers, past it, and made to mislead them. Memory is capped."""
 
+import json
 import resource
 import socket
 import subprocess
@@ -47,6 +48,18 @@ def test_a_name_may_reach_the_limit_and_not_pass_it(cli, capped):
 
     assert [len(name) for name in cli.folded("-", input=log(""), **capped)] == [LONGEST_NAME]
     assert "limit of 16 MB" in cli.error("report", "-", input=log("x"), **capped)
+
+
+@pytest.mark.parametrize("form", ["jsonl", "folded", "speedscope"])
+def test_the_text_of_one_stack_may_be_larger_than_memory(stackprof, capped, tmp_path, form):
+    name, depth = "~" * 60_000, 5000
+    frames = [e.Frame(name, module=f"/lib{number}.so") for number in range(depth)]
+    log = e.Recording().add(frames).save(tmp_path / "in.eventlog")
+    command = [stackprof, "convert", log, "--format", form]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, **capped) as converter:
+        pieces = iter(lambda: converter.stdout.read(1 << 20), b"")
+        assert sum(piece.count(b"~") for piece in pieces) == len(name) * depth
+    assert converter.returncode == 0
 
 
 def test_a_window_of_compression_may_reach_the_limit_and_not_pass_it(cli, capped, service_log):
@@ -98,3 +111,27 @@ def test_stacks_whose_bytes_hash_alike_stay_apart(cli):
     events += [e.chunk(line, [e.entry(3, name, line)]) for line in (1, 2)]
     samples = cli.samples("-", input=e.log(*events))
     assert [sample["frames"][0]["line"] for sample in samples] == [1, 2]
+
+
+def test_what_a_stream_has_forgotten_takes_no_memory(stackprof, capped, tmp_path):
+    rounds, names, length = 50, 100, 60_000
+    command = [stackprof, "convert", "-", "--focus", "^last$", "-o", tmp_path / "out.jsonl"]
+    recording = e.Recording()
+    with subprocess.Popen(command, stdin=subprocess.PIPE, **capped) as converter:
+        converter.stdin.write(e.header())
+        for first in range(0, rounds * names, names):
+            for number in range(first, first + names):
+                recording.string_id(str(number).ljust(length))
+            recording.add(f"round{first // names};last")
+            converter.stdin.write(recording.take() + e.carrier(recording.time, "forget"))
+            recording.ids.clear()
+        converter.stdin.write(e.END_MARKER)
+    assert converter.returncode == 0
+    samples = map(json.loads, (tmp_path / "out.jsonl").read_text().splitlines())
+    assert [each["frames"][1]["name"] for each in samples] == [f"round{n}" for n in range(rounds)]
+
+
+def test_an_undefined_id_is_told_of_though_the_log_forgets_it(cli):
+    events = [e.Recording().take(), e.chunk(1, [e.entry(2, 7)]), e.carrier(2, "forget")]
+    done = cli.run("convert", "-", "--format", "jsonl", input=e.log(*events))
+    assert "never defined (their frames stay): 1\n" in done.stderr
