@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import signal
 import subprocess
 from pathlib import Path
@@ -44,6 +45,14 @@ def test_a_bad_command_line(cli, arguments, expected):
 def test_a_bad_target_or_output_starts_nothing(profiler, cli, tmp_path, arguments, expected):
     assert expected in cli.error(*arguments.split(), cwd=tmp_path)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("name", ["plain.eventlog", "it's $HOME.eventlog"])
+def test_the_suggested_command_can_be_pasted(profiler, tmp_path, name):
+    command = profiler.command(name, ["--", "true"])
+    summary = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
+    suggestion = re.search("next: (.*)", summary.stderr)[1]
+    assert shlex.split(suggestion) == ["stackprof-bpf", "report", name]
 
 
 def test_a_command_that_cannot_run_leaves_an_old_recording_alone(profiler, cli, tmp_path):

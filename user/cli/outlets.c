@@ -139,14 +139,28 @@ struct sink *outlets_open(struct outlets *outlets, struct recording *recording,
 	return chain;
 }
 
+/* As one word of a shell command. */
+static void put_quoted(byte_vec *out, const char *text)
+{
+	const char *quote = strpbrk(text, " !\"#$&'()*;<>?[\\]`{|~") ? "'" : "";
+
+	put_string(out, quote);
+	for (; *text; text++)
+		if (*text == '\'')
+			put_string(out, "'\\''");
+		else
+			put_byte(out, *text);
+	put_string(out, quote);
+}
+
 static void print_next_step(const struct outlets *outlets)
 {
 	AUTO_BUFFER byte_vec name = { 0 };
+	AUTO_BUFFER byte_vec word = { 0 };
 
 	put_escaped(&name, TEXT_PLAIN, outlets->path);
 
 	const char *text = buffer_string(&name);
-	const char *quote = strpbrk(text, " \"$&()*;<>?[\\]`|") ? "'" : "";
 	uint64_t files = outlets->rotated.files;
 
 	if (rotates(outlets))
@@ -154,11 +168,14 @@ static void print_next_step(const struct outlets *outlets)
 			text);
 	else
 		fprintf(stderr, "wrote %s\n", text);
-	if (rotates(outlets) || output_is_eventlog(&outlets->output))
-		fprintf(stderr,
-			"next:  stackprof-bpf report %s%s%s\n"
-			"       stackprof-bpf convert %s%s%s -o flame.html\n",
-			quote, text, quote, quote, text, quote);
+	if (!rotates(outlets) && !output_is_eventlog(&outlets->output))
+		return;
+	put_quoted(&word, text);
+	text = buffer_string(&word);
+	fprintf(stderr,
+		"next:  stackprof-bpf report %s\n"
+		"       stackprof-bpf convert %s -o flame.html\n",
+		text, text);
 }
 
 /* An outage that is long over is worth a line, and no failure. */
