@@ -30,7 +30,7 @@ lint_packages=('clang-format-14|clang-format' clang-tidy shellcheck python3-venv
 
 bench_packages=(
 	python3-pytest python3-grpcio iproute2 'linux-perf|linux-tools-generic' redis-server redis-tools
-	bpftrace postgresql nginx-light wrk sqlite3 openssl xz-utils go:golang-go node:nodejs
+	bpftrace postgresql nginx-light wrk sqlite3 openssl xz-utils ruby ffmpeg go:golang-go node:nodejs
 )
 
 fuzz_packages=(libclang-rt-dev llvm xz-utils)
