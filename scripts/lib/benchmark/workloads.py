@@ -97,7 +97,7 @@ template <int> struct K { int v; bool operator<(K o) const { return v < o.v; } }
     "ruby": Workload(
         ["exec ruby -rjson -e 'loop { JSON.parse((1..999).map { |n| {n => n.to_s} }.to_json) }'"]
     ),
-    "ffmpeg": Workload(["exec ffmpeg -nostdin -f lavfi -i testsrc2=720x480 -c:v libx264 -f null -"]),
+    "ffmpeg": Workload(["exec ffmpeg -nostdin -f lavfi -i testsrc2=s=vga -c:v libx264 -f null -"]),
 }  # fmt: skip
 WORKLOADS["mixed"] = sum(
     (WORKLOADS[name] for name in ("postgres", "nginx", "node", "go", "build")), WORKLOADS["redis"]
