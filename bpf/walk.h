@@ -260,6 +260,7 @@ static __always_inline struct rule rule_from_register(struct walk *walk, struct 
 
 	__u64 position = opaque(rule.kind % RULE_REGISTER);
 	__u64 value = position < SAVED_REGISTER_COUNT ? saved[position] : 0;
+
 	if (rule.kind < RULE_SP_INDEXED)
 		cfa = value + rule.offset;
 	else if (stack_read(&walk->stack, walk->frame.sp + 8 * value + rule.offset, &cfa))

@@ -5,19 +5,7 @@
 #pragma once
 
 #include "user/base/intmap.h"
-#include "user/capture/mappings.h"
-
-/* One reading of a process's program from /proc. */
-struct program_view {
-	uint64_t identity; /* process_identity(), or 0 if it could not be read. */
-	struct task_stat stat;
-	char *executable;
-	mapping_list mappings;
-};
-
-/* `tid` is a thread of the process. If it is gone and `tries_others`, any other one serves. */
-struct program_view program_view_read(uint32_t pid, uint32_t tid, bool tries_others);
-void program_view_free(struct program_view *view);
+#include "user/capture/program_view.h"
 
 struct glimpse {
 	uint64_t last_sample_ns;

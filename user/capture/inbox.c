@@ -70,6 +70,7 @@ static int receive_record(void *context, void *record, size_t size)
 	const struct sample_record *sample = record;
 	const struct reuse_record *reuse = record;
 	const struct handover_record *handover = record;
+
 	if (header->type == RECORD_NOTHING)
 		return 0;
 	if (header->type == RECORD_ADDRESS_REUSE) {

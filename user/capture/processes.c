@@ -243,7 +243,7 @@ void processes_apply(struct processes *processes, const struct event *event)
 		process->complete_since_ns = event->time_ns;
 		process->awaits_exec = false;
 		process->exited_ns = 0;
-		/* fall through */
+		__attribute__((fallthrough));
 	case EVENT_RENAME:
 		strncpy(process->name, event->name, COMM_SIZE - 1);
 		break;

@@ -114,13 +114,13 @@ static uint64_t execute(struct cfi_program *program)
 		break;
 	case DW_CFA_def_cfa:
 		row->cfa_register = cursor_uleb(code);
-		/* fall through */
+		__attribute__((fallthrough));
 	case DW_CFA_def_cfa_offset:
 		row->cfa = column_of(COLUMN_IS_OFFSET, (int64_t)cursor_uleb(code));
 		break;
 	case DW_CFA_def_cfa_sf:
 		row->cfa_register = cursor_uleb(code);
-		/* fall through */
+		__attribute__((fallthrough));
 	case DW_CFA_def_cfa_offset_sf:
 		row->cfa = column_of(COLUMN_IS_OFFSET, factored(program, cursor_sleb(code)));
 		break;
