@@ -7,6 +7,7 @@ import resource
 import signal
 import subprocess
 import time
+from collections import Counter
 
 import pytest
 
@@ -100,6 +101,22 @@ def test_ten_kilohertz_on_every_cpu_with_a_thousand_frames(profiler, program):
     cpus = os.sched_getaffinity(0)
     recording = record_for(profiler, program, 1000, 0.2 / len(cpus), 10000, cpus=cpus)
     assert {sample["cpu"] for sample in recording.samples} == cpus
+
+
+@despite_stalls
+def test_the_cpus_do_not_tick_in_step(profiler, program):
+    """In step, two threads that wake each other would mostly be caught waiting."""
+    cpus = sorted(os.sched_getaffinity(0))[:2]
+    if len(cpus) < 2:
+        pytest.skip("there is only one CPU")
+    samples = record_for(profiler, program, 5, 0.8, 2000, cpus=cpus).samples
+    period, last_on_first, quarters = 500_000, 0, Counter()
+    for sample in samples:
+        if sample["cpu"] == cpus[0]:
+            last_on_first = sample["time_ns"]
+        else:
+            quarters[(sample["time_ns"] - last_on_first) % period * 4 // period] += 1
+    assert min(quarters[quarter] for quarter in range(4)) > quarters.total() / 20
 
 
 @despite_stalls

@@ -20,13 +20,24 @@ static int explain_refusal(uint32_t cpu)
 	return fail_errno("cannot open a perf event on CPU %u", cpu);
 }
 
+/*
+ * Timers in step would bias the samples: a tick holds its thread up, and one that works with it on
+ * another CPU is then always waiting when its own tick comes. So each period is off by up to 0.2%.
+ */
+static uint64_t detuned(uint64_t period_ns, uint32_t cpu)
+{
+	int64_t fraction = (int64_t)((cpu + 1) * MIXING_CONSTANT) >> 48;
+
+	return period_ns + (uint64_t)((int64_t)period_ns * fraction / (INT16_MAX * 500));
+}
+
 int cpu_clock_open(struct cpu_clock *clock, uint32_t cpu, uint64_t period_ns)
 {
 	struct perf_event_attr attributes = {
 		.size = sizeof(attributes),
 		.type = PERF_TYPE_SOFTWARE,
 		.config = period_ns ? PERF_COUNT_SW_CPU_CLOCK : PERF_COUNT_SW_DUMMY,
-		.sample_period = period_ns ?: 1,
+		.sample_period = detuned(period_ns, cpu) ?: 1,
 		.exclude_idle = 1,
 		.watermark = 1,
 		.wakeup_watermark = SIDE_BAND_SIZE / 8,
