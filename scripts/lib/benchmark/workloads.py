@@ -93,7 +93,9 @@ template <int> struct K { int v; bool operator<(K o) const { return v < o.v; } }
     ),
     "perl": Workload(["exec perl -e '%h = map { $_ => qq(x$_) } 1 .. 500, sort keys %g while 1'"]),
     "sqlite": Workload([forever(f"sqlite3 :memory: '{SQL}'")]),
-    "openssl": Workload([forever("openssl speed -seconds 2 ecdsap384 rsa2048 chacha20")]),
+    "openssl": Workload(
+        [forever("openssl speed -seconds 1 -bytes 8192 -evp chacha20 rsa2048 ecdsap384")]
+    ),
     "ruby": Workload(
         ["exec ruby -rjson -e 'loop { JSON.parse((1..999).map { |n| {n => n.to_s} }.to_json) }'"]
     ),
