@@ -180,6 +180,13 @@ def test_a_leaf_that_needs_another_register_is_unwound_in_the_kernel(profiler, p
     assert_rooted(samples, "main", "under_large_frame", kind)
 
 
+if platform.machine() == "x86_64":
+
+    def test_a_stub_that_runs_on_through_padding(profiler, program):
+        samples = record_shape(profiler, program("assembly"), "runs_into_padding").samples
+        assert_rooted(samples, "main")
+
+
 def test_code_that_cannot_be_unwound_is_marked_and_blamed(profiler, program):
     recording = record_shape(profiler, program("assembly"), "hopeless")
     assert_nearly_all(recording.samples, lambda s: s.names[:3] == [TRUNCATED, "hopeless", "leaf"])

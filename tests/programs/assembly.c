@@ -10,6 +10,7 @@ void hopeless(void);
 void huge_frame(void);
 void leaf_by_register(void);
 void leaf_by_index(void);
+void runs_into_padding(void);
 
 static double seconds;
 
@@ -35,6 +36,10 @@ FUNCTION(huge_frame, "sub $0x1000000, %rsp\n xor %eax, %eax\n mov $400000000, %e
 		     "1: dec %ecx\n jnz 1b\n add $0x1000000, %rsp\n ret\n");
 FUNCTION(leaf_by_register, ".cfi_startproc\n lea -24(%rsp), %r9\n .cfi_def_cfa r9, 32\n"
 			   "sub $100, %rsp\n and $-32, %rsp\n 1: jmp 1b\n .cfi_endproc\n");
+__asm__(".text\n.balign 64\n");
+FUNCTION(runs_into_padding, ".cfi_startproc\n cmp %rdx, %rcx\n .cfi_endproc\n");
+__asm__(".balign 64, 0x90\n");
+FUNCTION(after_padding, ".cfi_startproc\n jmp runs_into_padding\n .cfi_endproc\n");
 /* The escape is "CFA = *(rsp + 16 + 8 * r10) + 8". */
 FUNCTION(leaf_by_index, ".cfi_startproc\n mov %rsp, %rax\n sub $100, %rsp\n and $-32, %rsp\n"
 			"mov $3, %r10\n mov %rax, 16(%rsp, %r10, 8)\n"
@@ -83,6 +88,10 @@ FRAME int main(int argc, char **argv)
 		under_large_frame(leaf_by_register);
 	else if (!strcmp(argv[1], "leaf_by_index"))
 		under_large_frame(leaf_by_index);
+#ifdef __x86_64__
+	else if (!strcmp(argv[1], "runs_into_padding"))
+		runs_into_padding();
+#endif
 	else
 		hopeless();
 	return 0;

@@ -15,6 +15,8 @@ enum {
 	LARGEST_ALIGNMENT = 64,
 	SCAN_BUDGET = 8 << 20, /* Bytes of one file. */
 	SMALLEST_V8_BLOB = 256 << 10,
+	LARGEST_STUB = 16,
+	LARGEST_LIBC = 4 << 20,
 };
 
 struct gatherer {
@@ -23,7 +25,8 @@ struct gatherer {
 	struct rule_sources *sources;
 	VEC(struct image_span) code; /* In address order. */
 	size_t next_code;
-	uint64_t described; /* Everything below has been dealt with. */
+	uint64_t described;  /* Everything below has been dealt with. */
+	uint64_t last_start; /* Of the function that ends there. */
 	uint64_t context_start;
 	size_t scan_budget;
 	bool has_unwind_data;
@@ -131,6 +134,26 @@ static bool is_padding(uint64_t start, uint64_t end)
 	return end - start < MIN(end & -end, LARGEST_ALIGNMENT) && end % 16 == 0;
 }
 
+static bool starts_with_x86_nop(struct cursor code)
+{
+	uint8_t opcode = cursor_u8(&code);
+
+	while (opcode == 0x66 || opcode == 0x2e)
+		opcode = cursor_u8(&code);
+	return opcode == 0x90 || (opcode == 0x0f && cursor_u8(&code) == 0x1f);
+}
+
+/* glibc's __memcpy_chk and its like are stubs that run on through the padding into a function. */
+static void describe_padding(struct gatherer *gatherer, struct image_span padding)
+{
+	struct rows *rows = gatherer->rows;
+
+	if (image_machine(gatherer->image) == EM_X86_64 && rows->end - rows->start < LARGEST_LIBC &&
+	    padding.address - gatherer->last_start < LARGEST_STUB &&
+	    starts_with_x86_nop(padding.bytes))
+		rows_add(rows, padding.address, rule_from_offsets(RULE_SP, 8, -8, 0), false);
+}
+
 static void describe_gaps_before(struct gatherer *gatherer, uint64_t limit)
 {
 	for (; gatherer->next_code < gatherer->code.count; gatherer->next_code++) {
@@ -139,12 +162,15 @@ static void describe_gaps_before(struct gatherer *gatherer, uint64_t limit)
 		uint64_t start = MAX(gatherer->described, code->address);
 		uint64_t end = MIN(limit, code_end);
 
-		if (start < end && (end == code_end || !is_padding(start, end) ||
-				    start == image_entry(gatherer->image))) {
+		if (start < end) {
 			struct cursor rest = cursor_from(code->bytes, start - code->address);
+			struct image_span gap = { cursor_split(&rest, end - start), start };
 
-			describe_gap(gatherer, (struct image_span){
-						       cursor_split(&rest, end - start), start });
+			if (end != code_end && is_padding(start, end) &&
+			    start != image_entry(gatherer->image))
+				describe_padding(gatherer, gap);
+			else
+				describe_gap(gatherer, gap);
 		}
 		if (code_end > limit)
 			break;
@@ -157,7 +183,7 @@ static bool begin_function(struct gatherer *gatherer, uint64_t start)
 	if (start < gatherer->described || start >= gatherer->rows->end)
 		return false;
 	describe_gaps_before(gatherer, start);
-	gatherer->described = start;
+	gatherer->described = gatherer->last_start = start;
 	if (start == gatherer->context_start)
 		rows_add_kind(gatherer->rows, start - 1, RULE_PLANTED_ROOT, false);
 	return true;
