@@ -134,15 +134,6 @@ static bool is_padding(uint64_t start, uint64_t end)
 	return end - start < MIN(end & -end, LARGEST_ALIGNMENT) && end % 16 == 0;
 }
 
-static bool starts_with_x86_nop(struct cursor code)
-{
-	uint8_t opcode = cursor_u8(&code);
-
-	while (opcode == 0x66 || opcode == 0x2e)
-		opcode = cursor_u8(&code);
-	return opcode == 0x90 || (opcode == 0x0f && cursor_u8(&code) == 0x1f);
-}
-
 /* glibc's __memcpy_chk and its like are stubs that run on through the padding into a function. */
 static void describe_padding(struct gatherer *gatherer, struct image_span padding)
 {
@@ -150,7 +141,7 @@ static void describe_padding(struct gatherer *gatherer, struct image_span paddin
 
 	if (image_machine(gatherer->image) == EM_X86_64 && rows->end - rows->start < LARGEST_LIBC &&
 	    padding.address - gatherer->last_start < LARGEST_STUB &&
-	    starts_with_x86_nop(padding.bytes))
+	    instruction_decode(&padding.bytes).flow == FLOW_PADDING)
 		rows_add(rows, padding.address, rule_from_offsets(RULE_SP, 8, -8, 0), false);
 }
 
