@@ -125,12 +125,12 @@ def test_short_processes_in_a_chroot_on_overlayfs(profiler, tmp_path, copied_up)
     script = f"""
         mount -t overlay -o lowerdir=lower,upperdir=upper,workdir=work none root
         {"chmod 700 root/spin" if copied_up else ""}
-        for i in $(seq 10); do chroot root /spin 0.03; done
+        for i in $(seq 30); do chroot root /spin 0.01; done
         touch done"""
-    command = ["-F", 499, "--", "unshare", "-m", "sh", "-ec", script]
+    command = ["--", "unshare", "-m", "sh", "-ec", script]
     with profiler.held_up(*command, cwd=tmp_path) as recording:
         wait_until((tmp_path / "done").exists)
-    assert_nearly_all([s for s in recording.of("spin") if not s.in_kernel], is_spin, 0.75)
+    assert_nearly_all([s for s in recording.of("spin") if not s.in_kernel], is_spin, 0.9)
 
 
 def test_an_earlier_process_that_exits_while_the_profiler_is_held_up(profiler, program):
