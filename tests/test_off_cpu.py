@@ -27,26 +27,29 @@ def total_ns(samples):
     return sum(sample["weight_ns"] for sample in samples)
 
 
-def assert_matches_its_own_timing(recording, tolerance):
-    timings = dict(line.split() for line in recording.stdout.splitlines())
-    assert timings and recording.lost == 0
-    for function, nanoseconds in timings.items():
-        assert total_ns(recording.within(function)) == pytest.approx(
-            int(nanoseconds), rel=tolerance
-        )
+def timings(recording):
+    """For each function: its samples, the time that passed in it, and that less its CPU time."""
+    lines = [line.split() for line in recording.stdout.splitlines()]
+    assert lines and recording.lost == 0
+    return [(recording.within(name), int(passed), int(waited)) for name, passed, waited in lines]
 
 
 @pytest.mark.parametrize("kind", ["naps", "locks"])
 def test_totals_match_known_waits(profiler, program, kind):
+    """The kernel counts the way out of an idle CPU as CPU time, before the thread runs."""
     recording = profiler.record("--off-cpu", "--", program("waits"), kind, 30)
-    assert_matches_its_own_timing(recording, 0.03)
+    for samples, passed_ns, waited_ns in timings(recording):
+        asleep = [sample for sample in samples if sample.frames[0]["name"] != RUNNABLE]
+        assert total_ns(asleep) <= 1.03 * waited_ns
+        assert 0.97 * waited_ns <= total_ns(samples) <= 1.01 * passed_ns
     assert_whole(recording.samples, 0.98)
 
 
 def test_short_waits_are_sampled_without_bias(profiler, program):
     rounds = 300000
     recording = profiler.record("--off-cpu", "--", *ONE_CPU, program("waits"), "pipes", rounds)
-    assert_matches_its_own_timing(recording, 0.15)
+    [(samples, _, waited_ns)] = timings(recording)
+    assert total_ns(samples) == pytest.approx(waited_ns, rel=0.15)
     assert len(recording.samples) < rounds / 10
 
 

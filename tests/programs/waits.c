@@ -1,5 +1,4 @@
-/* waits KIND [ROUNDS]: waits in known ways. Prints "FUNCTION NANOSECONDS" for each, as it timed
- * them. */
+/* waits KIND [ROUNDS]: waits in known ways. Prints "FUNCTION PASSED WAITED" for each, in ns. */
 #include <pthread.h>
 #include <stdio.h>
 #include <string.h>
@@ -13,20 +12,28 @@ static pthread_barrier_t turn;
 static int there[2];
 static int back[2];
 
-/* The time that has passed, less the time that this thread has run. */
-static double waited_seconds(void)
+struct timing {
+	double passed;
+	double waited; /* The same, less the time that this thread has run. */
+};
+
+static void add_clocks(struct timing *timing, int sign)
 {
 	struct timespec now;
 
 	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (double)now.tv_sec + (double)now.tv_nsec / 1e9 - thread_seconds();
+
+	double seconds = (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+
+	timing->passed += sign * seconds;
+	timing->waited += sign * (seconds - thread_seconds());
 }
 
-#define TIMED(total, call) ((total) -= waited_seconds(), (call), (total) += waited_seconds())
+#define TIMED(total, call) (add_clocks(&(total), -1), (call), add_clocks(&(total), 1))
 
-static void tell(const char *function, double seconds)
+static void tell(const char *function, struct timing timing)
 {
-	printf("%s %.0f\n", function, seconds * 1e9);
+	printf("%s %.0f %.0f\n", function, timing.passed * 1e9, timing.waited * 1e9);
 }
 
 static FRAME void long_nap(void)
@@ -41,7 +48,7 @@ static FRAME void short_nap(void)
 
 static FRAME void naps(void)
 {
-	double long_total = 0, short_total = 0;
+	struct timing long_total = { 0 }, short_total = { 0 };
 
 	for (long round = 0; round < rounds; round++) {
 		burn(0.01);
@@ -73,7 +80,7 @@ static FRAME void take_lock(void)
 
 static FRAME void locks(void)
 {
-	double total = 0;
+	struct timing total = { 0 };
 	pthread_t holder;
 
 	pthread_barrier_init(&turn, NULL, 2);
@@ -107,7 +114,7 @@ static FRAME void ping(void)
 
 static FRAME void pipes(void)
 {
-	double total = 0;
+	struct timing total = { 0 };
 	pthread_t other;
 
 	if (pipe(there) || pipe(back))
