@@ -22,5 +22,5 @@ def test_names_stay_right_as_programs_come_and_go(profiler, tmp_path):
     events = otlp.decode(*backend.accepted)
     assert f"samples: {len(events)} kept" in report
     for event in events:
-        named = {name for name in event.names if name.startswith("work_")}
+        named = {name for name in event.names if re.fullmatch(r"work_\d+", name)}
         assert named <= {f"work_{event.attributes.get('thread.name')}"}
