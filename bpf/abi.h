@@ -31,13 +31,24 @@ enum saved_register {
 #endif
 };
 
+/* One that the calling convention lets a callee overwrite. */
+static inline int is_scratch_register(unsigned int position)
+{
+#ifdef ARCH_X86_64
+	return position >= 6 && position <= 14;
+#else
+	return position <= 17;
+#endif
+}
+
 /* ---- Unwinding ---- */
 
 /* How to find the canonical frame address (CFA), which is the caller's stack pointer. */
 enum rule_kind {
-	RULE_SP,	   /* CFA = sp + offset */
-	RULE_FP,	   /* CFA = fp + offset */
-	RULE_SP_INDIRECT,  /* CFA = *(sp + offset) + 8: assembly that aligns its stack. */
+	RULE_SP, /* CFA = sp + offset */
+	RULE_FP, /* CFA = fp + offset */
+	/* CFA = *(sp + offset) - 8 * return_slot, and the return address is just below it. */
+	RULE_SP_INDIRECT,  /* Assembly that aligns its stack. */
 	RULE_FP_INDIRECT,  /* CFA = *(fp + offset), and fp points at the caller's: the same by gcc.
 			    */
 	RULE_FP_CHAIN,	   /* There is no unwind data; fp is taken to point at a frame record. */
@@ -53,7 +64,7 @@ enum rule_kind {
 
 	/*
 	 * Each of these is the first of a range, with a kind for each position r among the saved
-	 * registers. The kernel knows r only in the innermost frame; elsewhere they are general.
+	 * registers. Where rule_register_is_known() is false, they are general.
 	 */
 	RULE_REGISTER = 64,    /* CFA = r + offset */
 	RULE_SP_INDEXED = 128, /* CFA = *(sp + 8 * r + offset) + 8: OpenSSL's bignums. */

@@ -70,6 +70,32 @@ STEP_INLINE enum walk_status step_over_signal(struct frame_registers *frame, str
 	return WALK_GOES_ON;
 }
 
+/*
+ * `depth` is 0 for the leaf. A caller that keeps its CFA in a scratch register relies on its callee
+ * to leave that alone.
+ */
+STEP_INLINE bool rule_register_is_known(struct rule rule, __u32 depth)
+{
+	return rule.kind >= RULE_REGISTER &&
+	       (!depth || (depth == 1 && is_scratch_register(rule.kind % RULE_REGISTER)));
+}
+
+/* The same rule from sp, given the value of its register. */
+STEP_INLINE struct rule rule_with_register(const struct frame_registers *frame, struct rule rule,
+					   __u64 value, struct stack *stack)
+{
+	struct rule from_sp = rule;
+	__u64 cfa = 0;
+
+	if (rule.kind < RULE_SP_INDEXED)
+		cfa = value + (__u64)(__s64)rule.offset;
+	else if (stack_read(stack, frame->sp + 8 * value + (__u64)(__s64)rule.offset, &cfa))
+		cfa += 8;
+	from_sp.kind = RULE_SP;
+	from_sp.offset = (__s32)(cfa - frame->sp);
+	return direct_cfa(frame, from_sp) == cfa ? from_sp : rule;
+}
+
 /* Offsets in the runtime of Go 1.18 to 1.20 on x86-64. Later ones keep a frame pointer. */
 enum {
 	GO_G_STACK_HIGH = 8,
@@ -111,7 +137,8 @@ STEP_INLINE enum walk_status unwind_step(struct frame_registers *frame, struct r
 	case RULE_SP_INDIRECT:
 		if (!stack_read(stack, frame->sp + (__u64)(__s64)rule.offset, &cfa))
 			return WALK_UNREADABLE;
-		cfa += 8;
+		cfa = slot_address(cfa, -rule.return_slot);
+		rule.return_slot = -1;
 		break;
 	case RULE_FP_INDIRECT:
 		if (!stack_read(stack, cfa, &cfa) || !stack_read(stack, frame->fp, &fp))

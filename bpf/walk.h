@@ -248,26 +248,16 @@ static __always_inline struct rule rule_at(struct walk *walk, struct rule_cache 
 	return rule;
 }
 
-/* For the innermost frame, where every register is known: the same rule, from sp. */
-static __always_inline struct rule rule_from_register(struct walk *walk, struct rule rule)
+static __always_inline __u64 value_of_register(struct walk *walk, struct rule rule)
 {
 	__u64 *saved = walk->handover.saved;
-	struct rule from_sp = rule;
-	__u64 cfa = 0;
 
 	bpf_probe_read_kernel(saved, sizeof(walk->handover.saved),
 			      (const void *)bpf_task_pt_regs(bpf_get_current_task_btf()));
 
 	__u64 position = opaque(rule.kind % RULE_REGISTER);
-	__u64 value = position < SAVED_REGISTER_COUNT ? saved[position] : 0;
 
-	if (rule.kind < RULE_SP_INDEXED)
-		cfa = value + rule.offset;
-	else if (stack_read(&walk->stack, walk->frame.sp + 8 * value + rule.offset, &cfa))
-		cfa += 8;
-	from_sp.kind = RULE_SP;
-	from_sp.offset = cfa - walk->frame.sp;
-	return direct_cfa(&walk->frame, from_sp) == cfa ? from_sp : rule;
+	return position < SAVED_REGISTER_COUNT ? saved[position] : 0;
 }
 
 /* One frame of any kind. */
@@ -282,8 +272,9 @@ __noinline int walk_one_frame(struct walk *walk, struct rule_cache *cache)
 
 	if (rule.kind == RULE_PENDING)
 		return WALK_NEEDS_TABLE;
-	if (rule.kind >= RULE_REGISTER && walk->depth_left == settings.max_depth)
-		rule = rule_from_register(walk, rule);
+	if (rule_register_is_known(rule, settings.max_depth - walk->depth_left))
+		rule = rule_with_register(&walk->frame, rule, value_of_register(walk, rule),
+					  &walk->stack);
 	push_word(walk, frame_address(walk->frame.pc, rule));
 	walk->depth_left--;
 	return unwind_step(&walk->frame, rule, &walk->stack);

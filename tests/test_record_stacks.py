@@ -186,6 +186,15 @@ if platform.machine() == "x86_64":
         samples = record_shape(profiler, program("assembly"), "runs_into_padding").samples
         assert_rooted(samples, "main")
 
+    @pytest.mark.parametrize("kind", ["unaligned", "sp_in_slot", "sp_in_register"])
+    @pytest.mark.parametrize("flags", [[], ["-DFAR_ON", "-fno-omit-frame-pointer"]])
+    def test_assembly_as_video_codecs_write_it(profiler, tmp_path, kind, flags):
+        """The first samples of a command are unwound in user space, and the rest in the kernel."""
+        path = build(tmp_path, "assembly.c", *flags)
+        samples = profiler.record("--", path, kind, 0.3).samples
+        inside = [s for s in samples if re.search(f"{kind}|helper", "".join(s.names))]
+        assert_rooted(inside, "main", "repeat", kind)
+
 
 def test_code_that_cannot_be_unwound_is_marked_and_blamed(profiler, program):
     recording = record_shape(profiler, program("assembly"), "hopeless")

@@ -57,7 +57,8 @@ def test_rules_from_instructions_agree_with_the_compilers(
     assert without_rule < same / 5
 
 
-def test_rules_from_instructions_on_a_real_library(check_rules):
-    same, without_rule, different, details = check_rules("scan", library("xz", "liblzma"))
-    assert different < same / 100, details
+@pytest.mark.parametrize("name", ["liblzma", "libc.so"])
+def test_rules_from_instructions_on_a_real_library(check_rules, name):
+    same, without_rule, different, details = check_rules("scan", library("xz", name))
+    assert different < same / 200, details
     assert without_rule < same / 5

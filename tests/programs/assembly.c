@@ -11,6 +11,9 @@ void huge_frame(void);
 void leaf_by_register(void);
 void leaf_by_index(void);
 void runs_into_padding(void);
+void unaligned(void);
+void sp_in_slot(void);
+void sp_in_register(void);
 
 static double seconds;
 
@@ -40,6 +43,31 @@ __asm__(".text\n.balign 64\n");
 FUNCTION(runs_into_padding, ".cfi_startproc\n cmp %rdx, %rcx\n .cfi_endproc\n");
 __asm__(".balign 64, 0x90\n");
 FUNCTION(after_padding, ".cfi_startproc\n jmp runs_into_padding\n .cfi_endproc\n");
+/* As in video codecs: no unwind data, and only a table of pointers leads to the functions. */
+#ifdef FAR_ON
+__asm__(".text\n.rept 200000\n .fill 3, 4, 0xc0580f66\n ret\n .balign 16\n .endr\n");
+#endif
+#define COUNT_DOWN "mov $20000, %edx\n 1: dec %edx\n jnz 1b\n"
+FUNCTION(helper, COUNT_DOWN "ret\n");
+FUNCTION(described_helper, ".cfi_startproc\n" COUNT_DOWN "ret\n .cfi_endproc\n");
+FUNCTION(near_helper, COUNT_DOWN "ret\n");
+FUNCTION(unaligned,
+	 "call near_helper\n push %rbx\n push %r12\n call helper\n pop %r12\n pop %rbx\n" COUNT_DOWN
+	 "ret\n");
+FUNCTION(
+	sp_in_slot,
+	"push %rbx\n push %rbp\n mov %rsp, %rax\n and $-64, %rsp\n sub $128, %rsp\n"
+	"mov %rax, 96(%rsp)\n xor %eax, %eax\n mov $1, %ebp\n sub $64, %rsp\n call described_helper\n add $64, %rsp\n" COUNT_DOWN
+	"mov 96(%rsp), %rsp\n pop %rbp\n pop %rbx\n ret\n");
+FUNCTION(sp_in_register,
+	 "mov %rsp, %rcx\n and $-64, %rsp\n sub $128, %rsp\n call near_helper\n" COUNT_DOWN
+	 "mov %rcx, %rsp\n ret\n");
+
+static FRAME void repeat(void (*function)(void))
+{
+	for_seconds(seconds) for (int i = 0; i < 100; i++) function();
+}
+
 /* The escape is "CFA = *(rsp + 16 + 8 * r10) + 8". */
 FUNCTION(leaf_by_index, ".cfi_startproc\n mov %rsp, %rax\n sub $100, %rsp\n and $-32, %rsp\n"
 			"mov $3, %r10\n mov %rax, 16(%rsp, %r10, 8)\n"
@@ -91,6 +119,12 @@ FRAME int main(int argc, char **argv)
 #ifdef __x86_64__
 	else if (!strcmp(argv[1], "runs_into_padding"))
 		runs_into_padding();
+	else if (!strcmp(argv[1], "unaligned"))
+		repeat(unaligned);
+	else if (!strcmp(argv[1], "sp_in_slot"))
+		repeat(sp_in_slot);
+	else if (!strcmp(argv[1], "sp_in_register"))
+		repeat(sp_in_register);
 #endif
 	else
 		hopeless();

@@ -118,6 +118,7 @@ static struct rule rule_of_row(const struct cfi_row *row, const struct cfi_commo
 		return rule_of_kind(kind);
 	if (row->columns[COLUMN_SP].kind != COLUMN_SAME ||
 	    !find_slot(return_column, &saved_return) ||
+	    (kind == RULE_SP_INDIRECT && saved_return != -8) ||
 	    (!saved_return && common->return_column != COLUMN_RETURN) ||
 	    (kind != RULE_FP_INDIRECT && !find_slot(&row->columns[COLUMN_FP], &saved_fp)))
 		return rule_of_kind(RULE_GENERAL);

@@ -10,27 +10,13 @@
  */
 #include "user/unwind/code_scan.h"
 
-#include "user/unwind/instruction.h"
+#include "user/unwind/frame_state.h"
 
 enum {
-#ifdef ARCH_X86_64
-	ENTRY_DEPTH = 8, /* The call has pushed the return address. */
-#else
-	ENTRY_DEPTH = 0,
-#endif
-	UNKNOWN_DEPTH = -1,
-	DEEPEST_FRAME = 1 << 22,
 	NO_STEP = -1,
+	/* A long span is scanned in pieces, to bound the memory. */
+	PIECE_SIZE = 256 << 10,
 	STEPS_PER_INSTRUCTION = 16, /* Bounds the trials, whatever the bytes are. */
-};
-
-/* Offsets are from the CFA; a slot of 0 means that the value is in its register. */
-struct frame_state {
-	int32_t depth;
-	int32_t fp_slot;
-	int32_t return_slot;
-	bool fp_is_frame_pointer; /* Then it points at fp_slot. */
-	bool is_root;
 };
 
 struct step {
@@ -42,6 +28,7 @@ struct step {
 	bool is_entry;
 	bool is_jump_target;
 	bool never_returns;
+	bool is_known_to_return; /* Of an entry. */
 };
 
 struct visit {
@@ -50,16 +37,22 @@ struct visit {
 	struct frame_state state;
 };
 
+/* What some path of the current trial has shown. */
+struct trial {
+	bool has_returned;
+	bool must_return;
+	bool has_restored_sp; /* From its copy. */
+};
+
 struct scan {
 	VEC(struct step) steps;
 	VEC(struct visit) certain;
 	VEC(struct visit) after_calls; /* Explored last, as a call may not return. */
 	VEC(int32_t) reached;	       /* By the current trial. */
+	struct trial trial;
 	bool is_guessing;
 	size_t budget;
 };
-
-static const struct frame_state ENTRY_STATE = { .depth = ENTRY_DEPTH, .return_slot = -ENTRY_DEPTH };
 
 static int compare_offset(const void *key, const void *element)
 {
@@ -79,57 +72,21 @@ static int32_t target_of(const struct scan *scan, const struct step *step)
 	return step_at(scan, (int64_t)step->offset + step->instruction.target);
 }
 
-static void apply_transfer(struct transfer transfer, int32_t depth, int32_t *slot)
-{
-	if (transfer.kind == TRANSFER_SAVE && !*slot && depth != UNKNOWN_DEPTH)
-		*slot = transfer.offset - depth;
-	else if (transfer.kind == TRANSFER_RESTORE &&
-		 (depth == UNKNOWN_DEPTH || *slot == transfer.offset - depth))
-		*slot = 0;
-}
-
-/* False if the state that results is impossible. */
-static bool apply(const struct instruction *instruction, struct frame_state *state)
-{
-	int64_t depth = state->depth;
-	bool is_known = depth != UNKNOWN_DEPTH;
-
-	if (instruction->effect == EFFECT_MOVE_SP && is_known) {
-		depth -= instruction->amount;
-	} else if (instruction->effect == EFFECT_SP_FROM_FP && state->fp_is_frame_pointer) {
-		depth = -(int64_t)state->fp_slot - instruction->amount;
-		is_known = true;
-		state->depth = UNKNOWN_DEPTH; /* A restore here is relative to the new sp. */
-	} else if (instruction->effect == EFFECT_SP_FROM_FP ||
-		   instruction->effect == EFFECT_LOSE_SP) {
-		is_known = false;
-	} else if (instruction->effect == EFFECT_FP_FROM_SP) {
-		state->fp_is_frame_pointer =
-			is_known && instruction->amount - depth == state->fp_slot;
-	} else if (instruction->effect == EFFECT_CLEAR_FP && !state->fp_slot) {
-		state->is_root = true;
-	}
-	apply_transfer(instruction->fp, state->depth, &state->fp_slot);
-	apply_transfer(instruction->link, state->depth, &state->return_slot);
-	if (!state->fp_slot)
-		state->fp_is_frame_pointer = false;
-	if (state->is_root || !is_known) {
-		state->depth = UNKNOWN_DEPTH;
-		return true;
-	}
-	state->depth = (int32_t)depth;
-	return depth >= ENTRY_DEPTH && depth < DEEPEST_FRAME;
-}
-
 static bool is_inside_frame(const struct frame_state *state)
 {
 	return state->depth > ENTRY_DEPTH;
 }
 
-/* The stack is aligned at a call, and the caller's own return address is safe. */
-static bool could_call(const struct frame_state *state)
+static bool calls_what_returns(const struct scan *scan, const struct step *call)
 {
-	return state->depth == UNKNOWN_DEPTH || (state->depth % 16 == 0 && state->return_slot);
+	int32_t callee = target_of(scan, call);
+
+	return callee != NO_STEP && scan->steps.items[callee].is_known_to_return;
+}
+
+static bool is_aligned(const struct frame_state *state)
+{
+	return state->depth == UNKNOWN_DEPTH || state->depth % 16 == 0;
 }
 
 /* Where calls push nothing, no function grows its frame straight after one: the next has begun. */
@@ -169,6 +126,37 @@ static enum verdict leave_function(struct scan *scan, const struct visit *visit)
 	return blame_a_call(scan, visit) ? TRY_AGAIN : INCONSISTENT;
 }
 
+/*
+ * At a call the caller's own return address is safe, and the stack is aligned. If it is not, the
+ * path may have run into the next function, or begun in a function's cold part. Or this is
+ * assembly, which does as it likes, but returns.
+ */
+static enum verdict judge_call(struct scan *scan, const struct step *call,
+			       const struct visit *visit)
+{
+	const struct frame_state *state = &visit->state;
+
+	if (is_aligned(state))
+		return state->depth == UNKNOWN_DEPTH || state->return_slot || !scan->is_guessing
+			       ? CONSISTENT
+			       : INCONSISTENT;
+	for (int32_t index = visit->last_call; index != NO_STEP && scan->budget; scan->budget--) {
+		struct step *earlier = &scan->steps.items[index];
+
+		if (!is_aligned(&earlier->state))
+			break;
+		if (earlier->instruction.target && !calls_what_returns(scan, earlier)) {
+			earlier->never_returns = true;
+			return TRY_AGAIN;
+		}
+		index = earlier->last_call;
+	}
+	if (!scan->is_guessing || calls_what_returns(scan, call))
+		return CONSISTENT;
+	scan->trial.must_return = true;
+	return is_inside_frame(state) || !call->instruction.target ? CONSISTENT : INCONSISTENT;
+}
+
 static enum verdict join_path(struct scan *scan, const struct visit *visit, bool is_after_call)
 {
 	const struct step *step = &scan->steps.items[visit->step];
@@ -203,11 +191,19 @@ static enum verdict follow(struct scan *scan, struct visit visit, bool is_after_
 		step->state = visit.state;
 		step->last_call = visit.last_call;
 		vec_push(&scan->reached, visit.step);
-		if (!apply(&step->instruction, &visit.state))
+		scan->trial.has_restored_sp |=
+			frame_state_is_restored_by(&visit.state, &step->instruction);
+		if (!frame_state_apply(&visit.state, &step->instruction))
 			return INCONSISTENT;
-		if (scan->is_guessing &&
-		    (visit.state.is_root || (flow == FLOW_CALL && !could_call(&visit.state))))
+		if (scan->is_guessing && visit.state.is_root)
 			return INCONSISTENT;
+
+		enum verdict verdict =
+			flow == FLOW_CALL ? judge_call(scan, step, &visit) : CONSISTENT;
+
+		if (verdict != CONSISTENT)
+			return verdict;
+		scan->trial.has_returned |= flow == FLOW_RETURN;
 		if (flow == FLOW_RETURN)
 			return leave_function(scan, &visit);
 		if (flow == FLOW_BRANCH || flow == FLOW_JUMP)
@@ -227,6 +223,7 @@ static enum verdict explore(struct scan *scan, struct visit first)
 	size_t next_call = 0;
 
 	scan->certain.count = scan->after_calls.count = scan->reached.count = 0;
+	scan->trial = (struct trial){ 0 };
 
 	enum verdict verdict = follow(scan, first, false);
 
@@ -238,6 +235,9 @@ static enum verdict explore(struct scan *scan, struct visit first)
 		else
 			break;
 	}
+	if (verdict == CONSISTENT && scan->trial.must_return &&
+	    (!scan->trial.has_returned || first.state.depth != ENTRY_DEPTH))
+		return INCONSISTENT;
 	return verdict;
 }
 
@@ -251,25 +251,48 @@ static bool try_from(struct scan *scan, int32_t first, struct frame_state state)
 		if (verdict == INCONSISTENT)
 			return false;
 	}
+	scan->steps.items[first].is_known_to_return = scan->trial.has_returned;
+	/* Only its use shows that a copy of sp has been left alone. */
+	if (!scan->trial.has_restored_sp)
+		vec_for_each(index, &scan->reached)
+			scan->steps.items[*index].state.copy.place = COPY_NOWHERE;
 	return true;
 }
 
-static void decode(struct scan *scan, struct cursor code)
+/* A return with padding after it ends a function, all but always. */
+static bool ends_function(const struct scan *scan)
+{
+	const struct step *last = vec_last(&scan->steps);
+
+	return scan->steps.count > 1 && last->instruction.flow == FLOW_PADDING &&
+	       last[-1].instruction.flow == FLOW_RETURN;
+}
+
+/* Takes at least `least` bytes, and then stops at a function's end. Returns how many it took. */
+static size_t decode(struct scan *scan, struct cursor *code, size_t least)
 {
 	bool is_between_functions = true;
+	uint32_t offset = 0;
 
-	for (uint32_t offset = 0; cursor_left(&code);) {
-		size_t fill = is_between_functions ? instruction_fill_size(code) : 0;
+	scan->steps.count = 0;
+	while (cursor_left(code) && offset < LARGEST_SCANNED_SPAN &&
+	       (offset < least || !ends_function(scan))) {
+		size_t fill = is_between_functions ? instruction_fill_size(*code) : 0;
 
-		cursor_take(&code, fill);
+		cursor_take(code, fill);
 		offset += fill;
-		vec_push(&scan->steps, (struct step){ .instruction = instruction_decode(&code),
+		vec_push(&scan->steps, (struct step){ .instruction = instruction_decode(code),
 						      .offset = offset });
 		const struct instruction *last = &vec_last(&scan->steps)->instruction;
 
 		offset += last->size;
 		is_between_functions = last->flow != FLOW_NEXT && last->flow != FLOW_BRANCH;
 	}
+	return offset;
+}
+
+static void mark_targets(struct scan *scan)
+{
 	vec_for_each(step, &scan->steps) {
 		enum flow flow = step->instruction.flow;
 		bool is_direct = (flow == FLOW_CALL || flow == FLOW_JUMP || flow == FLOW_BRANCH) &&
@@ -283,7 +306,6 @@ static void decode(struct scan *scan, struct cursor code)
 		if (step->instruction.flow == FLOW_SIGNAL_RETURN)
 			step->is_entry = true;
 	}
-	scan->budget = scan->steps.count * STEPS_PER_INSTRUCTION;
 }
 
 static bool is_open(const struct step *step)
@@ -319,6 +341,9 @@ static void guess_the_rest(struct scan *scan, bool with_jump_targets)
 /* From the most certain to the least: a function's outlying parts must not be taken for entries. */
 static void find_functions(struct scan *scan, int32_t program_entry)
 {
+	mark_targets(scan);
+	scan->budget = scan->steps.count * STEPS_PER_INSTRUCTION;
+	scan->is_guessing = false;
 	if (program_entry != NO_STEP) {
 		scan->steps.items[program_entry].is_entry = true;
 		try_from(scan, program_entry,
@@ -331,34 +356,16 @@ static void find_functions(struct scan *scan, int32_t program_entry)
 	guess_the_rest(scan, true);
 }
 
-static struct rule rule_of_step(const struct step *step)
+static size_t add_rows(const struct scan *scan, uint64_t start, struct rows *rows)
 {
-	const struct frame_state *state = &step->state;
-
-	if (step->is_reached && state->is_root)
-		return rule_of_kind(RULE_ROOT);
-	if (step->is_reached && state->fp_is_frame_pointer)
-		return rule_from_offsets(RULE_FP, -state->fp_slot, state->return_slot,
-					 state->fp_slot);
-	if (step->is_reached && state->depth != UNKNOWN_DEPTH)
-		return rule_from_offsets(RULE_SP, state->depth, state->return_slot, state->fp_slot);
-	return rule_of_kind(RULE_NONE);
-}
-
-size_t code_scan_add_rows(struct image_span code, uint64_t entry, struct rows *rows)
-{
-	size_t size = cursor_left(&code.bytes);
-	struct scan scan = { 0 };
 	size_t covered = 0;
 
-	if (!size || size > LARGEST_SCANNED_SPAN)
-		return 0;
-	decode(&scan, code.bytes);
-	find_functions(&scan, step_at(&scan, (int64_t)(entry - code.address)));
-	for (size_t i = 0; i < scan.steps.count; i++) {
-		const struct step *step = &scan.steps.items[i];
-		uint64_t address = code.address + step->offset;
-		struct rule rule = rule_of_step(step);
+	for (size_t i = 0; i < scan->steps.count; i++) {
+		const struct step *step = &scan->steps.items[i];
+		uint64_t address = start + step->offset;
+		struct rule rule = step->is_reached
+					   ? frame_state_rule(&step->state, &step->instruction)
+					   : rule_of_kind(RULE_NONE);
 
 		if (step->instruction.flow == FLOW_SIGNAL_RETURN) {
 			/* A handler returns to its first byte, which is looked up less one. */
@@ -369,7 +376,24 @@ size_t code_scan_add_rows(struct image_span code, uint64_t entry, struct rows *r
 		rows_add(rows, address, rule, step->is_entry && rule.kind != RULE_NONE);
 		covered += rule.kind != RULE_NONE ? step->instruction.size : 0;
 	}
-	rows_add_kind(rows, code.address + size, RULE_NONE, false);
+	return covered;
+}
+
+size_t code_scan_add_rows(struct image_span code, uint64_t entry, struct rows *rows)
+{
+	size_t least =
+		cursor_left(&code.bytes) > LARGEST_SCANNED_SPAN ? PIECE_SIZE : LARGEST_SCANNED_SPAN;
+	struct scan scan = { 0 };
+	size_t covered = 0;
+
+	while (cursor_left(&code.bytes)) {
+		size_t size = decode(&scan, &code.bytes, least);
+
+		find_functions(&scan, step_at(&scan, (int64_t)(entry - code.address)));
+		covered += add_rows(&scan, code.address, rows);
+		code.address += size;
+	}
+	rows_add_kind(rows, code.address, RULE_NONE, false);
 	vec_free(&scan.steps);
 	vec_free(&scan.certain);
 	vec_free(&scan.after_calls);

@@ -127,7 +127,7 @@ static enum walk_status walk_frames(const struct unfinished_walk *walk,
 	struct frame_registers frame = walk->frame;
 	enum walk_status status = WALK_GOES_ON;
 
-	while (status == WALK_GOES_ON) {
+	for (uint32_t depth = 0; status == WALK_GOES_ON; depth++) {
 		struct code_place place;
 
 		if (frames->count >= walk->max_depth)
@@ -143,6 +143,9 @@ static enum walk_status walk_frames(const struct unfinished_walk *walk,
 
 		if (place.may_be_frameless && walk->saved && frame.sp == walk->frame.sp)
 			rule = rule_for_generated_leaf(walk, &frame);
+		if (walk->saved && rule_register_is_known(rule, depth))
+			rule = rule_with_register(
+				&frame, rule, walk->saved[rule.kind % RULE_REGISTER], walk->stack);
 		vec_push(frames, frame_address(frame.pc, rule));
 		status = registers ? step_with_all(&frame, registers, &place, rule, walk->stack)
 				   : unwind_step(&frame, rule, walk->stack);

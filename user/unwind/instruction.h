@@ -21,12 +21,16 @@ enum flow {
 
 enum stack_effect {
 	EFFECT_NONE,
-	EFFECT_MOVE_SP,	     /* sp += amount */
-	EFFECT_LOSE_SP,	     /* sp changes by an amount that is not in the instruction. */
-	EFFECT_FP_FROM_SP,   /* fp = sp + amount */
-	EFFECT_SP_FROM_FP,   /* sp = fp + amount */
-	EFFECT_CLEAR_FP,     /* How the ABI marks the outermost frame. */
-	EFFECT_TAKE_ADDRESS, /* Of the target. */
+	EFFECT_MOVE_SP,	      /* sp += amount */
+	EFFECT_LOSE_SP,	      /* sp changes by an amount that is not in the instruction. */
+	EFFECT_FP_FROM_SP,    /* fp = sp + amount */
+	EFFECT_SP_FROM_FP,    /* sp = fp + amount */
+	EFFECT_CLEAR_FP,      /* How the ABI marks the outermost frame. */
+	EFFECT_TAKE_ADDRESS,  /* Of the target. */
+	EFFECT_COPY_SP,	      /* other = sp */
+	EFFECT_STORE,	      /* *(sp + amount) = other */
+	EFFECT_SP_FROM_OTHER, /* sp = other */
+	EFFECT_LOAD_SP,	      /* sp = *(sp + amount) */
 };
 
 /* Whether a register goes to the stack or comes back, at `offset` from the earlier sp. */
@@ -47,6 +51,7 @@ struct instruction {
 	uint8_t size;
 	uint8_t flow;	/* enum flow */
 	uint8_t effect; /* enum stack_effect */
+	uint8_t other;	/* A register, by its DWARF column. */
 };
 
 /* The zeroes that a linker put before the next function, which would throw decoding out of step. */

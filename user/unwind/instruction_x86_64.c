@@ -78,12 +78,58 @@ static enum stack_effect effect_on_sp(ZydisMnemonic mnemonic, const ZydisDecoded
 	return EFFECT_MOVE_SP;
 }
 
+static bool is_general_register(const ZydisDecodedOperand *operand, uint8_t *column)
+{
+	static const uint8_t columns[] = { 0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15 };
+
+	if (operand->type != ZYDIS_OPERAND_TYPE_REGISTER ||
+	    ZydisRegisterGetClass(operand->reg.value) != ZYDIS_REGCLASS_GPR64)
+		return false;
+	*column = columns[ZydisRegisterGetId(operand->reg.value)];
+	return true;
+}
+
+static bool is_stack_slot(const ZydisDecodedOperand *operand, int32_t *amount)
+{
+	if (operand->type != ZYDIS_OPERAND_TYPE_MEMORY || operand->mem.base != ZYDIS_REGISTER_RSP ||
+	    operand->mem.index != ZYDIS_REGISTER_NONE)
+		return false;
+	*amount = (int32_t)operand->mem.disp.value;
+	return true;
+}
+
+/* The moves by which assembly puts sp aside and takes it back, unless they go through fp. */
+static enum stack_effect effect_of_move(const ZydisDecodedOperand *to,
+					const ZydisDecodedOperand *from, struct instruction *result)
+{
+	bool sets_sp = is_register(to, ZYDIS_REGISTER_RSP);
+	bool reads_sp = is_register(from, ZYDIS_REGISTER_RSP);
+
+	if (sets_sp && is_stack_slot(from, &result->amount))
+		return EFFECT_LOAD_SP;
+	if (sets_sp == reads_sp)
+		return is_general_register(from, &result->other) &&
+				       is_stack_slot(to, &result->amount)
+			       ? EFFECT_STORE
+			       : EFFECT_NONE;
+
+	const ZydisDecodedOperand *other = sets_sp ? from : to;
+
+	if (is_register(other, ZYDIS_REGISTER_RBP) || !is_general_register(other, &result->other))
+		return EFFECT_NONE;
+	return sets_sp ? EFFECT_SP_FROM_OTHER : EFFECT_COPY_SP;
+}
+
 static void describe_effect(ZydisMnemonic mnemonic, const ZydisDecodedOperand *operands,
 			    struct instruction *result)
 {
 	const ZydisDecodedOperand *source = &operands[1];
 	bool is_fp = is_register(operands, ZYDIS_REGISTER_RBP);
 
+	if (mnemonic == ZYDIS_MNEMONIC_MOV)
+		result->effect = effect_of_move(operands, source, result);
+	if (result->effect)
+		return;
 	if (mnemonic == ZYDIS_MNEMONIC_PUSH || mnemonic == ZYDIS_MNEMONIC_PUSHFQ) {
 		result->effect = EFFECT_MOVE_SP;
 		result->amount = -8;
@@ -116,12 +162,16 @@ static bool may_have_effect(const ZydisDecodedInstruction *decoded)
 	enum {
 		SP = 4,
 		FP = 5,
-		DIRECT = 3
+		DIRECT = 3,
+		STORE = 0x89,
 	};
 	unsigned int first = decoded->raw.modrm.reg;
 	unsigned int second = decoded->raw.modrm.mod == DIRECT ? decoded->raw.modrm.rm : 0;
 
-	return decoded->mnemonic == ZYDIS_MNEMONIC_LEA ||
+	bool may_store_on_stack = decoded->mnemonic == ZYDIS_MNEMONIC_MOV &&
+				  decoded->opcode == STORE && decoded->raw.sib.base == SP;
+
+	return may_store_on_stack || decoded->mnemonic == ZYDIS_MNEMONIC_LEA ||
 	       decoded->mnemonic == ZYDIS_MNEMONIC_PUSH ||
 	       decoded->mnemonic == ZYDIS_MNEMONIC_POP ||
 	       !(decoded->attributes & ZYDIS_ATTRIB_HAS_MODRM) || first == SP || first == FP ||

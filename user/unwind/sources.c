@@ -13,7 +13,7 @@
 
 enum {
 	LARGEST_ALIGNMENT = 64,
-	SCAN_BUDGET = 8 << 20, /* Bytes of one file. */
+	SCAN_BUDGET = 16 << 20, /* Bytes of one file. */
 	SMALLEST_V8_BLOB = 256 << 10,
 	LARGEST_STUB = 16,
 	LARGEST_LIBC = 4 << 20,
@@ -107,7 +107,9 @@ static void describe_gap(struct gatherer *gatherer, struct image_span gap)
 {
 	struct rule_sources *sources = gatherer->sources;
 	size_t size = cursor_left(&gap.bytes);
-	bool can_scan = size <= MIN(gatherer->scan_budget, LARGEST_SCANNED_SPAN);
+	/* Beside described code, a long gap is assembly. In a file with none, it is compiled. */
+	bool can_scan = size <= gatherer->scan_budget &&
+			(size <= LARGEST_SCANNED_SPAN || gatherer->has_unwind_data);
 
 	if (gatherer->is_from_ghc && holds_haskell_code(gap)) {
 		rows_add_kind(gatherer->rows, gap.address, RULE_RUNTIME, false);
