@@ -87,6 +87,25 @@ def test_keep_by_size_and_by_age(rotating, tmp_path):
     assert recent.exists()
 
 
+@pytest.mark.parametrize("doomed", ["a", "b"])
+def test_a_file_that_is_deleted_after_its_directory_was_listed(cli, service_log, tmp_path, doomed):
+    """The reader has made its list by the time that it opens the FIFO."""
+    folder, fifo = tmp_path / "folder", tmp_path / "fifo"
+    folder.mkdir()
+    os.mkfifo(fifo)
+    for name in "ab":
+        shutil.copy(service_log, folder / f"{name}.eventlog")
+    command = [cli.program, "convert", fifo, folder, "--format", "jsonl"]
+    with running(*command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as reader:
+        with fifo.open("wb") as writer:
+            (folder / f"{doomed}.eventlog").unlink()
+            writer.write(service_log.read_bytes())
+        output, told = reader.communicate(timeout=60)
+    assert reader.returncode == 0 and f"{doomed}.eventlog: it was deleted" in told.decode()
+    assert len(output.splitlines()) == 2 * len(cli.samples(service_log))
+    assert "No such file" in cli.error("report", service_log, folder / f"{doomed}.eventlog")
+
+
 def test_a_full_disk_loses_only_what_cannot_be_written(cli, rotating, tmp_path):
     disk, saved = tmp_path / "disk", tmp_path / "saved"
     disk.mkdir()

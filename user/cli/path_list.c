@@ -8,7 +8,7 @@
 void path_list_free(path_list *paths)
 {
 	vec_for_each(path, paths)
-		free(*path);
+		free(path->location);
 	vec_free(paths);
 }
 
@@ -35,9 +35,9 @@ void path_list_add(path_list *paths, const struct filter *filter, const char *lo
 		AUTO_FREE char *path = xasprintf("%s/%s", location, entries[i]->d_name);
 
 		if (!is_out_of_range(filter, path))
-			vec_push(paths, take_pointer(path));
+			vec_push(paths, (struct playback_input){ take_pointer(path), true });
 		free(entries[i]);
 	}
 	if (count <= 0)
-		vec_push(paths, xstrdup(location));
+		vec_push(paths, (struct playback_input){ xstrdup(location), false });
 }

@@ -1,9 +1,10 @@
 /* From the recordings that the user names to those that are opened. */
 #pragma once
 
+#include "user/eventlog/playback.h"
 #include "user/profile/filter.h"
 
-typedef VEC(char *) path_list;
+typedef VEC(struct playback_input) path_list;
 
 void path_list_free(path_list *paths);
 /* A directory stands for those of its recordings that the filter's range of time can touch. */

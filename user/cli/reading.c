@@ -114,7 +114,7 @@ static int guard_end(struct sink *sink)
 {
 	const struct emptiness_guard *guard = container_of(sink, struct emptiness_guard, sink);
 	const struct playback *playback = &guard->reading->playback;
-	const char *subject = playback->count == 1 ? playback->locations[0] : "the recordings";
+	const char *subject = playback->count == 1 ? playback->inputs->location : "the recordings";
 
 	if (guard->has_sample)
 		return 0;
@@ -164,7 +164,7 @@ int reading_run(struct reading *reading, char *const *locations, size_t count, s
 			"no recording in %s covers that time; the files' names give their starts, "
 			"in UTC",
 			locations[0]);
-	playback->locations = paths.items;
+	playback->inputs = paths.items;
 	playback->count = paths.count;
 	playback->on_progress =
 		isatty(STDERR_FILENO) && !reading->held_warnings ? show_progress : NULL;

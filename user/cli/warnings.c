@@ -15,6 +15,8 @@ static void warn(const struct reading *reading, const char *name, uint64_t count
 
 static const char *why_no_samples(const struct reader_findings *findings)
 {
+	if (findings->is_gone)
+		return "it was deleted before it could be read";
 	if (findings->unread_call_stacks)
 		return "it has no cost-centre samples, only call stacks; leave out --samples";
 	if (findings->unread_cost_centre_samples)
@@ -52,13 +54,12 @@ int warn_of_findings(const struct reading *reading, const char *name, uint64_t s
 	if (!samples && playback->count == 1)
 		return fail("%s: %s", name, why_no_samples(findings));
 	/* Among many of our files, one that covers an idle time is nothing to speak of. */
-	if (!samples && (!findings->is_ours || findings->is_cut))
+	if (!samples && (!findings->is_ours || findings->is_cut || findings->is_gone))
 		warn(reading, name, 0, why_no_samples(findings));
 	else if (findings->is_cut)
 		warn(reading, name, 0,
 		     "it is cut off, or still being written; every whole sample was read");
-	if (findings->is_gone)
-		warn(reading, name, 0, "it was deleted before it could be read");
+
 	if (findings->has_trailing_bytes)
 		warn(reading, name, 0,
 		     "what follows its end was not read; to merge recordings, name each of them");

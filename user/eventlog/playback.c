@@ -43,6 +43,8 @@ struct player {
 	uint64_t stopped_ns;
 };
 
+static const struct reader_findings GONE = { .is_ours = true, .is_gone = true };
+
 static int blame(const struct track *track)
 {
 	return fail("%s: %s", track->input.name, error_message());
@@ -144,21 +146,37 @@ static bool can_wait_closed(const struct track *track)
 	       eventlog_reader_findings(track->reader).is_ours;
 }
 
+/* Rotation may delete a file at any time before it is opened. */
+static bool has_vanished(const struct track *track)
+{
+	return track->input.fd < 0 && access(track->location, F_OK) && errno == ENOENT;
+}
+
 static int open_tracks(struct player *player)
 {
-	for (size_t i = 0; i < player->playback->count; i++) {
-		vec_push(&player->tracks,
-			 (struct track){ .location = player->playback->locations[i] });
+	struct playback *playback = player->playback;
+
+	for (size_t i = 0; i < playback->count; i++) {
+		const struct playback_input *input = &playback->inputs[i];
+
+		vec_push(&player->tracks, (struct track){ .location = input->location });
 
 		struct track *track = vec_last(&player->tracks);
 
-		if (open_track(player, track))
+		if (!open_track(player, track)) {
+			/* The first stays open, since it lends its title to the merged stream. */
+			if (player->tracks.count > 1 && can_wait_closed(track))
+				close_track(track);
+			continue;
+		}
+		if (!input->was_listed || !has_vanished(track))
 			return -1;
-		/* The first stays open, since it lends its title to the merged stream. */
-		if (i && can_wait_closed(track))
-			close_track(track);
+		player->tracks.count--;
+		if (playback->on_findings(playback, input->location, 0, &GONE))
+			return -1;
 	}
-	return 0;
+	return player->tracks.count ? 0
+				    : fail("each recording was deleted before it could be read");
 }
 
 static int begin(struct player *player)
@@ -188,13 +206,14 @@ static int begin(struct player *player)
 	return sink_begin(player->sink, &merged);
 }
 
-/* Rotation may have deleted the file while it waited for its time. */
 static int reopen_track(struct player *player, struct track *track)
 {
-	if (!access(track->location, F_OK) || errno != ENOENT)
-		return open_track(player, track);
+	if (!open_track(player, track))
+		return 0;
+	if (!has_vanished(track))
+		return -1;
 	track->step = READ_END;
-	track->findings = (struct reader_findings){ .is_ours = true, .is_gone = true };
+	track->findings = GONE;
 	return 0;
 }
 

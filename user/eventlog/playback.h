@@ -9,8 +9,13 @@ struct playback_progress {
 	uint64_t bytes_in_all; /* 0 if some input is a stream. */
 };
 
+struct playback_input {
+	char *location;	 /* As for input_open(). */
+	bool was_listed; /* It was there, in a directory that the user named. */
+};
+
 struct playback {
-	char *const *locations; /* As for input_open(). */
+	const struct playback_input *inputs;
 	size_t count;
 	struct reader_options options;
 	/* Streams are shown as they come, but less exactly: see eventlog_reader_release(). */
