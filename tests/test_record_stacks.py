@@ -253,6 +253,19 @@ def test_generated_code_without_a_frame_keeps_its_caller(profiler, tmp_path):
     assert_rooted(samples, "main", "calls_generated", "[generated code]")
 
 
+@pytest.mark.parametrize(("before", "name"), [("", "whatever"), ("exec", "[generated code]")])
+def test_a_perf_map_does_not_outlast_an_exec(profiler, program, before, name):
+    """The map covers every address. The shell that is not replaced writes its child's."""
+    script = """write() { echo "0 7fffffffffff whatever" >/tmp/perf-$1.map; }"""
+    run = f"{program('remapped')} generated 0.3"
+    script += (
+        f"; write $$; sleep 0.2; exec {run}" if before else f"; {run} & sleep 0.1; write $!; wait"
+    )
+    recording = profiler.record("--", "sh", "-c", script)
+    os.unlink(f"/tmp/perf-{recording.of('remapped')[0]['pid']}.map")
+    assert_nearly_all(recording.of("remapped")[-100:], lambda s: s.names[-1:] == [name], 0.8)
+
+
 def test_a_program_that_moves_its_code_to_anonymous_memory(profiler, program):
     launched = profiler.record("--", program("remapped"), "copy", 0.2)
     for recording in (launched, record_shape(profiler, program("remapped"), "copy")):

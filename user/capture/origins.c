@@ -12,7 +12,8 @@ void origin_locate_perf_map(const struct opener *opener, struct tracked_process 
 
 	if (!procfs_status(tid, &status))
 		procfs_status(tid = process->pid, &status);
-	if (procfs_stat(process->pid, &stat))
+	origin->started_ns = process->began_ns;
+	if (!process->began_ns && procfs_stat(process->pid, &stat))
 		origin->started_ns = clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_BOOTTIME) +
 				     stat.start_ticks * (NS_PER_SECOND / sysconf(_SC_CLK_TCK));
 	origin->root = root_ref(opener_root(opener, process, tid));

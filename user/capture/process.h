@@ -12,6 +12,7 @@ struct tracked_process {
 	bool has_own_root;
 	bool is_target;	    /* Nothing of any other process is ever opened. */
 	bool awaits_exec;   /* It is our own child, and still runs our code. */
+	uint64_t began_ns;  /* Unix time of its fork or its last exec, if that was seen. */
 	uint64_t exited_ns; /* When its main thread did, or 0. */
 	bool is_gone;
 

@@ -204,7 +204,10 @@ static void apply_fork(struct processes *processes, const struct event *event)
 	/* The child may be gone before it can be read itself. */
 	if (parent->is_target && processes_is_doubtful(processes, parent, 0))
 		processes_discover(processes, parent, parent->pid, 0, event->time_ns);
-	inherit(find_or_add(processes, event->pid), parent);
+	struct tracked_process *child = find_or_add(processes, event->pid);
+
+	inherit(child, parent);
+	child->began_ns = event->time_ns + processes->clock_to_unix;
 }
 
 static void note_exit(struct processes *processes, struct tracked_process *process,
@@ -241,6 +244,7 @@ void processes_apply(struct processes *processes, const struct event *event)
 	case EVENT_EXEC:
 		processes_forget_program(processes, process);
 		process->complete_since_ns = event->time_ns;
+		process->began_ns = event->time_ns + processes->clock_to_unix;
 		process->awaits_exec = false;
 		process->exited_ns = 0;
 		__attribute__((fallthrough));
