@@ -23,13 +23,27 @@ static long send_stack_page(__u64 index, struct walk_context *context)
 	return 0;
 }
 
-static __always_inline void hand_over(struct walk *walk, const __u64 *saved, __u64 identity)
+/* From walk->frame.sp on, which it leaves at the end of the copy. */
+__noinline int send_stack(struct walk *walk, __u64 most)
 {
-	void *ring = ring_of(walk->cpu);
+	void *ring = walk ? ring_of(walk->cpu) : NULL;
 	struct walk_context context = { walk };
 
 	if (!ring)
-		return;
+		return 0;
+
+	/* Copies leave a quarter of the ring free, so stacks are cut long before a sample is lost.
+	 */
+	__u64 used = bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA);
+	__u64 room = settings.ring_size / 4 * 3;
+	__u64 size = used < room ? (room - used) / 4 * 3 : 0;
+
+	bpf_loop((size < most ? size : most) / STACK_PAGE_SIZE, send_stack_page, &context, 0);
+	return 0;
+}
+
+static __always_inline void hand_over(struct walk *walk, const __u64 *saved, __u64 identity)
+{
 	walk->handover.identity = identity;
 	walk->handover.next = walk->frame;
 	bpf_probe_read_kernel(walk->handover.saved, sizeof(walk->handover.saved), saved);
@@ -41,14 +55,5 @@ static __always_inline void hand_over(struct walk *walk, const __u64 *saved, __u
 	walk->frame.sp = (walk->frame.sp - RED_ZONE) & ~7ULL;
 	if (walk->stack.top - walk->frame.sp > LARGEST_STACK)
 		walk->stack.top = 0;
-
-	/* Copies leave a quarter of the ring free, so stacks are cut long before a sample is lost.
-	 */
-	__u64 used = bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA);
-	__u64 room = settings.ring_size / 4 * 3;
-	__u64 size = used < room ? (room - used) / 4 * 3 : 0;
-
-	if (!walk->stack.top && size > UNKNOWN_STACK_SIZE)
-		size = UNKNOWN_STACK_SIZE;
-	bpf_loop(size / STACK_PAGE_SIZE, send_stack_page, &context, 0);
+	send_stack(walk, walk->stack.top ? LARGEST_STACK : UNKNOWN_STACK_SIZE);
 }

@@ -7,7 +7,7 @@
 /* One field, even in a function that is not called, has libbpf read the kernel's types: 16 ms. */
 #define WITHOUT_KERNEL_FIELDS
 
-#include "bpf/handover.h"
+#include "bpf/other_stack.h"
 #include "bpf/sample_end.h"
 
 #include "bpf/runtimes.h"
@@ -135,6 +135,7 @@ int walk_runtimes(void *context)
 	}
 	if (is_handed_over(walk))
 		hand_over(walk, runtime->task.saved, runtime->task.program + walk->record.pid);
+	send_other_stack(walk, runtime->task.start_code, runtime->task.end_code);
 	send_sample(walk);
 	return 0;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "bpf/familiar.h"
-#include "bpf/handover.h"
+#include "bpf/other_stack.h"
 #include "bpf/runtime_hook.h"
 #include "bpf/sample_end.h"
 #include "bpf/targets.h"
@@ -90,4 +90,5 @@ static __always_inline void walk_user_stack(void *context, struct walk *walk,
 	pass_to_runtime(context, walk, task, identity);
 	if (is_handed_over(walk))
 		hand_over(walk, saved, identity);
+	send_other_stack(walk, task->mm->start_code, task->mm->end_code);
 }

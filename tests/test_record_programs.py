@@ -13,7 +13,9 @@ from support.recording import (
     PROGRAMS,
     assert_nearly_all,
     assert_whole,
+    in_cgroup,
     let_run,
+    own_cgroup,
     running,
 )
 
@@ -68,14 +70,19 @@ GO_COMMANDS = sorted(
 )
 
 
+def build_go(directory, go, *flags):
+    require(go)
+    path = directory / "switches"
+    environment = {key: value for key, value in os.environ.items() if key != "GOROOT"}
+    command = [go, "build", "-buildvcs=false", *flags, "-o", path]
+    subprocess.run(command, cwd=PROGRAMS / "switches", env=environment, check=True)
+    return path
+
+
 @pytest.mark.parametrize("flags", GO_BUILDS)
 @pytest.mark.parametrize("go", GO_COMMANDS)
 def test_go_across_its_stack_switches(profiler, tmp_path, go, flags):
-    require(go)
-    path = tmp_path / "switches"
-    environment = {key: value for key, value in os.environ.items() if key != "GOROOT"}
-    command = [go, "build", "-buildvcs=false", *GO_BUILDS[flags], "-o", path]
-    subprocess.run(command, cwd=PROGRAMS / "switches", env=environment, check=True)
+    path = build_go(tmp_path, go, *GO_BUILDS[flags])
     for kind, marker, chain in [
         ("go", "main.leaf", ("main.main", "main.inGo", "main.leaf")),
         (
@@ -90,6 +97,16 @@ def test_go_across_its_stack_switches(profiler, tmp_path, go, flags):
             recording = profiler.watch(target.pid, 0.2)
         assert_nearly_all(recording.within(marker), lambda s, c=chain: s.has_chain(*c), 0.97)
         assert_whole(recording.samples, 0.97)
+
+
+def test_go_on_the_system_stack_before_its_table_is_there(profiler, tmp_path):
+    path = build_go(tmp_path, "go")
+    with own_cgroup() as cgroup, running(*in_cgroup(cgroup), path, "system") as target:
+        let_run(target.pid, 0.03)
+        with profiler.held_up("--cgroup", cgroup, "-F", 499) as recording:
+            let_run(target.pid, 0.2)
+    samples = recording.within("runtime.callers.func1")
+    assert_nearly_all(samples, lambda s: s.is_whole and "main.onSystemStack" in s.names, 0.97)
 
 
 def mentions(sample, word):

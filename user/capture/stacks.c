@@ -43,9 +43,9 @@ static void unpack(struct sample_in_hand *hand, struct cursor records)
 		const struct sample_record *sample = record;
 
 		if (piece->header.type == RECORD_STACK) {
-			vec_push(&stacks->copy.pieces,
-				 (struct stack_piece){ piece->address, size - sizeof(*piece),
-						       (const uint8_t *)(piece + 1) });
+			stack_copy_add(&stacks->copy,
+				       (struct stack_piece){ piece->address, size - sizeof(*piece),
+							     (const uint8_t *)(piece + 1) });
 		} else if (piece->header.type == RECORD_WAIT) {
 			hand->wait = record;
 		} else if (piece->header.type == RECORD_HANDOVER) {

@@ -8,6 +8,16 @@ static int compare_address(const void *key, const void *element)
 	return address < piece->address ? -1 : address - piece->address >= piece->size;
 }
 
+/* Only the few pieces of a second stack can come out of order. */
+void stack_copy_add(struct stack *stack, struct stack_piece piece)
+{
+	size_t index = stack->pieces.count;
+
+	while (index && stack->pieces.items[index - 1].address > piece.address)
+		index--;
+	vec_insert(&stack->pieces, index, piece);
+}
+
 bool stack_copy_read(const struct stack *stack, uint64_t address, uint64_t *word)
 {
 	if (!stack->pieces.count)

@@ -16,4 +16,5 @@ struct stack {
 	VEC(struct stack_piece) pieces; /* In address order. */
 };
 
+void stack_copy_add(struct stack *stack, struct stack_piece piece);
 bool stack_copy_read(const struct stack *stack, uint64_t address, uint64_t *word);
