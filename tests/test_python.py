@@ -266,3 +266,21 @@ def test_lines_and_qualified_names_match_the_interpreter_s(build_directory, inte
         assert lines == true_lines, true_name
         if true_name != "-" and not true_name.endswith((">", "__annotate__")):
             assert name == true_name
+
+
+@pytest.mark.parametrize(
+    ("source", "line"),
+    [
+        ("\ufeffclass Shape:\n    def area(self): pass\n", 2),
+        ("class Shape:\n    sides = 3\n\f\n    def area(self): pass\n", 4),
+        ("class Shape:\n    sides = 3\n  \f    def area(self): pass\n", 3),
+        ("class Other:\n    pass\n    \fclass Shape:\n    def area(self): pass\n", 4),
+    ],
+    ids=["byte order mark", "page break", "page break before a method", "and before a class"],
+)
+def test_qualified_names_among_invisible_characters(build_directory, tmp_path, source, line):
+    path = tmp_path / "shapes.py"
+    path.write_text(f"{source}print(Shape.area.__qualname__)\n", encoding="utf-8")
+    question = f"10\t{line}\tarea\t{path}\t0\t\n"
+    tool = build_directory / "tests/tools/python_code"
+    assert subprocess.check_output(tool, input=question, text=True) == run(SYSTEM, path).stdout

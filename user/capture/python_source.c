@@ -4,6 +4,8 @@
 
 #include "user/base/buffer.h"
 
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
 enum {
 	DEEPEST_INDENT = 100, /* Python's own limit. */
 	LONGEST_NAME = 255,
@@ -36,6 +38,16 @@ static size_t skip_blanks(struct cursor *text)
 	while (skip(text, " ") || skip(text, "\t") || skip(text, "\r"))
 		count++;
 	return count;
+}
+
+/* A form feed starts the count again. */
+static size_t skip_indent(struct cursor *text)
+{
+	size_t indent = skip_blanks(text);
+
+	while (skip(text, "\f"))
+		indent = skip_blanks(text);
+	return indent;
 }
 
 static uint8_t next(struct scanner *scanner)
@@ -124,8 +136,9 @@ char *python_qualified_name(struct cursor source, const char *name, uint32_t fir
 	bool is_decorated = false;
 	size_t count = 0;
 
+	skip(&scanner.rest, BYTE_ORDER_MARK);
 	for (; cursor_left(&scanner.rest); skip_statement(&scanner)) {
-		size_t indent = skip_blanks(&scanner.rest);
+		size_t indent = skip_indent(&scanner.rest);
 		struct cursor text = scanner.rest;
 
 		if (skip(&text, "#") || skip(&text, "\n"))
