@@ -2,9 +2,11 @@
 
 import functools
 import os
+import re
 from pathlib import Path
 
 import pytest
+from _pytest.runner import runtestprotocol
 
 from support import examples
 from support.cli import Cli, require
@@ -48,6 +50,28 @@ def pytest_runtest_makereport():
     if report.skipped and os.environ.get("CI"):
         report.outcome = "failed"
         report.longrepr = f"skipped in CI: {report.longrepr}"
+
+
+def migrated_pages():
+    return re.findall(r"pgmigrate_\w+ \d+", Path("/proc/vmstat").read_text())
+
+
+def pytest_runtest_protocol(item, nextitem):
+    """
+    BPF cannot read a page of a stack while the kernel moves it, as in the rare bursts that compact
+    memory. So a test that samples, and fails during one, is run once more.
+    """
+    item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
+    before = migrated_pages()
+    reports = runtestprotocol(item, log=False, nextitem=nextitem)
+    has_failed = any(report.failed for report in reports)
+    if has_failed and "profiler" in item.fixturenames and migrated_pages() != before:
+        print(f"\n{item.nodeid} failed while the kernel moved pages, and is run again")
+        reports = runtestprotocol(item, log=False, nextitem=nextitem)
+    for report in reports:
+        item.ihook.pytest_runtest_logreport(report=report)
+    item.ihook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
+    return True
 
 
 @pytest.fixture(scope="session")
