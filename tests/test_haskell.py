@@ -17,6 +17,7 @@ from support.recording import (
     announced,
     assert_nearly_all,
     assert_whole,
+    build,
     let_run,
 )
 
@@ -189,6 +190,17 @@ def test_info_tables_that_are_not_in_memory(profiler, built, tmp_path):
         let_run(process.pid, 0.3)
     assert_nearly_all(in_haskell(recording), has_known_stack, 0.8, 100)
     assert_nearly_all(in_haskell(recording), lambda s: has_known_stack(s) or not s.is_whole, 0.99)
+
+
+def test_a_frame_whose_code_is_in_no_file(profiler, built, tmp_path):
+    """The stack is cut there, also where the kernel's walk needed no help."""
+    copy = build(tmp_path, "copy_code.c", "-shared", "-fPIC")
+    with (
+        announced("env", f"LD_PRELOAD={copy}", built("dynamic"), "shallow") as process,
+        profiler.attached("-p", process.pid, "-F", 999) as recording,
+    ):
+        let_run(process.pid, 0.5)
+    assert_nearly_all([s for s in recording.samples if rally(s)], lambda s: not s.is_whole)
 
 
 def test_a_profiling_build_is_cut_with_the_reason(profiler, built):

@@ -18,7 +18,6 @@ typedef VEC(struct raw_frame) raw_frame_vec;
 
 /* One sample, while a runtime puts its frames among the native ones. */
 struct splice {
-	uint64_t time_ns;
 	bool shows_interpreter;
 	const struct raw_frame *native; /* The user frames, leaf first. */
 	size_t native_count;

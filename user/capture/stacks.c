@@ -89,7 +89,8 @@ static enum walk_status locate(void *context, uint64_t pc, struct code_place *pl
 		processes_layout_changed(hand->stacks->opener->processes, hand->process);
 	*place = (struct code_place){
 		.table = binary ? &binary->table : NULL,
-		.may_be_frameless = !binary && pc == hand->handover->saved[SAVED_PC] &&
+		.may_be_frameless = !binary && hand->handover &&
+				    pc == hand->handover->saved[SAVED_PC] &&
 				    !jit_runtime_of(&hand->process->mappings),
 		.address = pc - mapping->file->bias,
 	};
@@ -253,7 +254,6 @@ static void splice_runtime(struct sample_in_hand *hand, struct raw_sample *sampl
 	struct stacks *stacks = hand->stacks;
 	struct splice *splice = &stacks->runtimes.splice;
 
-	splice->time_ns = hand->record->time_ns;
 	splice->place = place_for_runtime;
 	splice->recover = recover_for_runtime;
 	splice->root = root_for_runtime;
