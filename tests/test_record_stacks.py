@@ -139,7 +139,8 @@ def test_a_realigned_frame(profiler, program):
 def test_deep_recursion_is_exact(profiler, program, depth):
     options = ["--max-depth", 65536, "-F", 199]
     samples = record_shape(profiler, program("shapes"), "recursion", depth, options=options).samples
-    assert_nearly_all(samples, lambda s: s.is_whole and s.names.count("recurse") == depth)
+    # The deepest stack all but fills a ring, so many of its samples may be counted as lost.
+    assert_nearly_all(samples, lambda s: s.is_whole and s.names.count("recurse") == depth, 1, 5)
 
 
 def test_a_stack_past_the_limit_is_marked(profiler, program):
@@ -186,14 +187,20 @@ if platform.machine() == "x86_64":
         samples = record_shape(profiler, program("assembly"), "runs_into_padding").samples
         assert_rooted(samples, "main")
 
-    @pytest.mark.parametrize("kind", ["unaligned", "sp_in_slot", "sp_in_register"])
+    @pytest.mark.parametrize(
+        "kind", ["unaligned", "unaligned_later", "sp_in_slot", "sp_in_register"]
+    )
     @pytest.mark.parametrize("flags", [[], ["-DFAR_ON", "-fno-omit-frame-pointer"]])
     def test_assembly_as_video_codecs_write_it(profiler, tmp_path, kind, flags):
         """The first samples of a command are unwound in user space, and the rest in the kernel."""
         path = build(tmp_path, "assembly.c", *flags)
         samples = profiler.record("--", path, kind, 0.3).samples
-        inside = [s for s in samples if re.search(f"{kind}|helper", "".join(s.names))]
-        assert_rooted(inside, "main", "repeat", kind)
+        assert_rooted([s for s in samples if kind in s.names], "main", "repeat", kind)
+        assert_whole(samples, 0.97)
+
+    def test_a_copy_of_sp_that_is_overwritten_is_not_followed(profiler, program):
+        samples = record_shape(profiler, program("assembly"), "sp_put_away").within("sp_put_away")
+        assert_nearly_all(samples, lambda s: s.names[-2] in (TRUNCATED, "repeat"))
 
 
 def test_code_that_cannot_be_unwound_is_marked_and_blamed(profiler, program):

@@ -12,7 +12,9 @@ void leaf_by_register(void);
 void leaf_by_index(void);
 void runs_into_padding(void);
 void unaligned(void);
+void unaligned_later(void);
 void sp_in_slot(void);
+void sp_put_away(void);
 void sp_in_register(void);
 
 static double seconds;
@@ -59,6 +61,15 @@ FUNCTION(
 	"push %rbx\n push %rbp\n mov %rsp, %rax\n and $-64, %rsp\n sub $128, %rsp\n"
 	"mov %rax, 96(%rsp)\n xor %eax, %eax\n mov $1, %ebp\n sub $64, %rsp\n call described_helper\n add $64, %rsp\n" COUNT_DOWN
 	"mov 96(%rsp), %rsp\n pop %rbp\n pop %rbx\n ret\n");
+FUNCTION(unaligned_later,
+	 "push %rbx\n call helper\n push %r12\n call helper\n pop %r12\n" COUNT_DOWN
+	 "pop %rbx\n lea near_helper(%rip), %rax\n jmp *%rax\n");
+FUNCTION(calls_unaligned_later, "call unaligned_later\n ret\n");
+/* Its register points at a return address that is not its own. */
+FUNCTION(
+	sp_put_away,
+	"mov %rsp, %r10\n and $-32, %rsp\n push %r10\n lea 1+leaf(%rip), %rax\n push %rax\n mov %rsp, %r10\n" COUNT_DOWN
+	"pop %rax\n pop %r10\n mov %r10, %rsp\n ret\n");
 FUNCTION(sp_in_register,
 	 "mov %rsp, %rcx\n and $-64, %rsp\n sub $128, %rsp\n call near_helper\n" COUNT_DOWN
 	 "mov %rcx, %rsp\n ret\n");
@@ -121,6 +132,10 @@ FRAME int main(int argc, char **argv)
 		runs_into_padding();
 	else if (!strcmp(argv[1], "unaligned"))
 		repeat(unaligned);
+	else if (!strcmp(argv[1], "unaligned_later"))
+		repeat(unaligned_later);
+	else if (!strcmp(argv[1], "sp_put_away"))
+		repeat(sp_put_away);
 	else if (!strcmp(argv[1], "sp_in_slot"))
 		repeat(sp_in_slot);
 	else if (!strcmp(argv[1], "sp_in_register"))

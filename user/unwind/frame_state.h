@@ -37,6 +37,11 @@ struct frame_state {
 
 static const struct frame_state ENTRY_STATE = { .depth = ENTRY_DEPTH, .return_slot = -ENTRY_DEPTH };
 
+static inline bool is_inside_frame(const struct frame_state *state)
+{
+	return state->depth > ENTRY_DEPTH;
+}
+
 /* False if the state that results is impossible. */
 bool frame_state_apply(struct frame_state *state, const struct instruction *instruction);
 /* Whether the instruction takes sp back from its copy. */

@@ -59,3 +59,6 @@ size_t instruction_fill_size(struct cursor code);
 
 /* Steps over one instruction. Bytes that are none count as a trap. */
 struct instruction instruction_decode(struct cursor *code);
+
+/* Whether the first instruction may change the register with that DWARF column. */
+bool instruction_may_write(struct cursor code, unsigned int column);

@@ -142,4 +142,9 @@ struct instruction instruction_decode(struct cursor *code)
 	return result;
 }
 
+bool instruction_may_write(struct cursor code, unsigned int column)
+{
+	return true;
+}
+
 #endif

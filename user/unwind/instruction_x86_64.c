@@ -78,15 +78,20 @@ static enum stack_effect effect_on_sp(ZydisMnemonic mnemonic, const ZydisDecoded
 	return EFFECT_MOVE_SP;
 }
 
-static bool is_general_register(const ZydisDecodedOperand *operand, uint8_t *column)
+static bool find_column(ZydisRegister name, uint8_t *column)
 {
 	static const uint8_t columns[] = { 0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15 };
 
-	if (operand->type != ZYDIS_OPERAND_TYPE_REGISTER ||
-	    ZydisRegisterGetClass(operand->reg.value) != ZYDIS_REGCLASS_GPR64)
+	if (ZydisRegisterGetClass(name) != ZYDIS_REGCLASS_GPR64)
 		return false;
-	*column = columns[ZydisRegisterGetId(operand->reg.value)];
+	*column = columns[ZydisRegisterGetId(name)];
 	return true;
+}
+
+static bool is_general_register(const ZydisDecodedOperand *operand, uint8_t *column)
+{
+	return operand->type == ZYDIS_OPERAND_TYPE_REGISTER &&
+	       find_column(operand->reg.value, column);
 }
 
 static bool is_stack_slot(const ZydisDecodedOperand *operand, int32_t *amount)
@@ -210,6 +215,29 @@ struct instruction instruction_decode(struct cursor *code)
 	}
 	cursor_take(code, result.size);
 	return result;
+}
+
+bool instruction_may_write(struct cursor code, unsigned int column)
+{
+	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+	ZydisDecodedInstruction decoded;
+	ZydisDecoder decoder;
+	uint8_t written;
+
+	ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+	if (!ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, code.at, cursor_left(&code), &decoded,
+						 operands)))
+		return true;
+	for (const ZydisDecodedOperand *operand = operands;
+	     operand < operands + decoded.operand_count; operand++)
+		if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER &&
+		    operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE &&
+		    find_column(ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64,
+								 operand->reg.value),
+				&written) &&
+		    written == column)
+			return true;
+	return false;
 }
 
 #endif
