@@ -27,7 +27,7 @@ static long follow_frame_pointer(__u64 index, struct walk_context *context)
 	return !frame->fp;
 }
 
-/* Code without frame pointers may leave any address there, even a device's. */
+/* Code without frame pointers may leave any address in fp, so one word is tried first. */
 static __always_inline bool is_frame_of_program(__u64 fp, __u64 start_code, __u64 end_code)
 {
 	__u64 return_address = 0;

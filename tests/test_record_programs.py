@@ -1,6 +1,7 @@
 """Programs that others wrote and built, and the runtimes of other languages."""
 
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -101,11 +102,13 @@ def test_go_across_its_stack_switches(profiler, tmp_path, go, flags):
 
 def test_go_on_the_system_stack_before_its_table_is_there(profiler, tmp_path):
     path = build_go(tmp_path, "go")
+    if re.search(rb" go1\.(1\d|20)\b", subprocess.check_output(["go", "version"])):
+        pytest.skip("before 1.21, Go has no frame pointer there")
     with own_cgroup() as cgroup, running(*in_cgroup(cgroup), path, "system") as target:
         let_run(target.pid, 0.03)
         with profiler.held_up("--cgroup", cgroup, "-F", 499) as recording:
             let_run(target.pid, 0.2)
-    samples = recording.within("runtime.callers.func1")
+    samples = [s for s in recording.samples if "runtime.tracebackPCs" in s.names[:-1]]
     assert_nearly_all(samples, lambda s: s.is_whole and "main.onSystemStack" in s.names, 0.97)
 
 
