@@ -139,6 +139,19 @@ def test_a_bad_request_names_its_cause(cli, service_log, arguments, cause):
     assert list(service_log.parent.iterdir()) == [service_log]
 
 
+def test_a_full_pipe_that_does_not_block_is_waited_for(cli, service_log):
+    reading, writing = os.pipe()
+    os.set_blocking(writing, False)
+    filling = os.write(writing, bytes(1 << 20))
+    command = [cli.program, "convert", service_log, "--format", "jsonl"]
+    with open(reading, "rb") as output, subprocess.Popen(command, stdout=writing) as converter:
+        os.close(writing)
+        with pytest.raises(subprocess.TimeoutExpired):
+            converter.wait(0.5)
+        assert output.read()[filling:].decode() == cli.output(*command[1:])
+    assert converter.returncode == 0
+
+
 def test_a_closed_pipe_is_one_clear_failure(cli, service_log):
     reading, writing = os.pipe()
     os.close(reading)

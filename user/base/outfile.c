@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <poll.h>
 #include <sys/stat.h>
 
 #include "user/base/clock.h"
@@ -13,7 +14,10 @@ int write_all(int fd, const void *bytes, size_t size)
 	for (size_t done = 0; done < size;) {
 		ssize_t written = write(fd, (const char *)bytes + done, size - done);
 
-		if (written < 0 && errno != EINTR)
+		/* Standard output may have been left non-blocking by whoever shares it. */
+		if (written < 0 && errno == EAGAIN)
+			poll(&(struct pollfd){ .fd = fd, .events = POLLOUT }, 1, -1);
+		else if (written < 0 && errno != EINTR)
 			return -1;
 		done += written < 0 ? 0 : (size_t)written;
 	}
