@@ -21,7 +21,7 @@ ALL_CFLAGS := -std=gnu17 -pthread $(WARNINGS) $(WERROR) $(SANITIZER_FLAGS) $(CFL
 LDLIBS := -Wl,--as-needed
 LDLIBS += -lmd -lbpf $(if $(filter x86_64,$(ARCH)),-lZydis)
 LDLIBS += -lelf -liberty -llzma -ldeflate -lisal
-LDLIBS += -lzstd -lz -lm
+LDLIBS += -lzstd -lm
 LDLIBS += -lncursesw
 
 BPF_CFLAGS := -target bpf -mcpu=v3 -O2 -g -std=gnu17 $(WARNINGS) -Wno-missing-prototypes \

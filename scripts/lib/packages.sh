@@ -5,7 +5,7 @@
 # A build for a guest of the other architecture unpacks these too.
 library_packages=(
 	libbpf-dev libelf-dev libdw-dev libiberty-dev libxxhash-dev
-	libzstd-dev zlib1g-dev liblzma-dev libdeflate-dev libncurses-dev libmd-dev libzydis-dev
+	libzstd-dev liblzma-dev libdeflate-dev libncurses-dev libmd-dev libzydis-dev
 	libcurl4-openssl-dev libisal-dev
 )
 

@@ -1,18 +1,34 @@
 #include "user/base/compress.h"
 
-#include <zlib.h>
+#include <isa-l/igzip_lib.h>
+#include <sys/param.h>
 #include <zstd.h>
 
 enum {
-	STEP_SIZE = 1 << 16,
-	GZIP_WINDOW_BITS = 15 + 16,
-	GZIP_MEMORY_LEVEL = 8,
+	STEP_SIZE = 1 << 16
+};
+
+struct gzip {
+	struct isal_zstream stream;
+	uint8_t workspace[ISAL_DEF_LVL1_DEFAULT];
 };
 
 struct compressor {
 	ZSTD_CCtx *zstd;
-	z_stream gzip;
+	struct gzip *gzip;
 };
+
+static struct gzip *gzip_create(void)
+{
+	struct gzip *gzip = xcalloc(1, sizeof(*gzip));
+
+	isal_deflate_init(&gzip->stream);
+	gzip->stream.gzip_flag = IGZIP_GZIP;
+	gzip->stream.level = 1;
+	gzip->stream.level_buf = gzip->workspace;
+	gzip->stream.level_buf_size = sizeof(gzip->workspace);
+	return gzip;
+}
 
 struct compressor *compressor_create(enum compression compression)
 {
@@ -21,13 +37,10 @@ struct compressor *compressor_create(enum compression compression)
 
 	struct compressor *compressor = xcalloc(1, sizeof(*compressor));
 
-	/* Only a lack of memory fails here, and deflate() then reports its unready stream. */
-	if (compression == COMPRESSION_GZIP) {
-		deflateInit2(&compressor->gzip, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW_BITS,
-			     GZIP_MEMORY_LEVEL, Z_DEFAULT_STRATEGY);
-	} else if ((compressor->zstd = ZSTD_createCCtx())) {
+	if (compression == COMPRESSION_GZIP)
+		compressor->gzip = gzip_create();
+	else if ((compressor->zstd = ZSTD_createCCtx()))
 		ZSTD_CCtx_setParameter(compressor->zstd, ZSTD_c_checksumFlag, 1);
-	}
 	return compressor;
 }
 
@@ -36,7 +49,7 @@ void compressor_destroy(struct compressor *compressor)
 	if (!compressor)
 		return;
 	ZSTD_freeCCtx(compressor->zstd);
-	deflateEnd(&compressor->gzip);
+	free(compressor->gzip);
 	free(compressor);
 }
 
@@ -57,22 +70,30 @@ static int run_zstd(ZSTD_CCtx *zstd, const byte_vec *in, bool is_last, byte_vec 
 	return 0;
 }
 
-static int run_gzip(z_stream *gzip, const byte_vec *in, bool is_last, byte_vec *out)
+static void run_gzip(struct isal_zstream *stream, const byte_vec *in, bool is_last, byte_vec *out)
 {
-	gzip->next_in = in->items;
-	gzip->avail_in = (uInt)in->count;
+	size_t left = in->count;
+
+	stream->next_in = in->items;
 	do {
-		gzip->next_out = vec_extend(out, STEP_SIZE);
-		gzip->avail_out = STEP_SIZE;
-		if (deflate(gzip, is_last ? Z_FINISH : Z_SYNC_FLUSH) == Z_STREAM_ERROR)
-			return fail("cannot compress: out of memory");
-		out->count -= gzip->avail_out;
-	} while (!gzip->avail_out);
-	return 0;
+		stream->avail_in = (uint32_t)MIN(left, INT32_MAX);
+		left -= stream->avail_in;
+		stream->end_of_stream = is_last && !left;
+		stream->flush = is_last ? NO_FLUSH : SYNC_FLUSH;
+		stream->next_out = vec_extend(out, STEP_SIZE);
+		stream->avail_out = STEP_SIZE;
+		isal_deflate(stream); /* It fails only on settings that it does not know. */
+		left += stream->avail_in;
+		out->count -= stream->avail_out;
+	} while (is_last ? stream->internal_state.state != ZSTATE_END : left || !stream->avail_out);
 }
 
 int compressor_run(struct compressor *compressor, const byte_vec *in, bool is_last, byte_vec *out)
 {
-	return compressor->zstd ? run_zstd(compressor->zstd, in, is_last, out)
-				: run_gzip(&compressor->gzip, in, is_last, out);
+	if (compressor->zstd)
+		return run_zstd(compressor->zstd, in, is_last, out);
+	if (!compressor->gzip)
+		return fail("cannot compress: out of memory");
+	run_gzip(&compressor->gzip->stream, in, is_last, out);
+	return 0;
 }

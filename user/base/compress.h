@@ -17,5 +17,5 @@ struct compressor;
 struct compressor *compressor_create(enum compression compression);
 void compressor_destroy(struct compressor *compressor);
 
-/* Appends to `out` all that a reader needs to get `in` back. */
+/* Appends to `out` all that a reader needs to get `in` back. gzip cannot fail. */
 int compressor_run(struct compressor *compressor, const byte_vec *in, bool is_last, byte_vec *out);

@@ -1,14 +1,13 @@
 #include "user/otlp/transport.h"
 
-#include <libdeflate.h>
 #include <sys/param.h>
 
 #include "user/base/clock.h"
+#include "user/base/compress.h"
 #include "user/otlp/libcurl.h"
 
 enum {
-	GRPC_PREFIX_SIZE = 5,
-	FASTEST_GZIP = 1,
+	GRPC_PREFIX_SIZE = 5
 };
 
 struct otlp_transport {
@@ -134,13 +133,10 @@ void otlp_transport_destroy(struct otlp_transport *transport)
 
 static void put_gzipped(byte_vec *out, const byte_vec *message)
 {
-	struct libdeflate_compressor *compressor = libdeflate_alloc_compressor(FASTEST_GZIP);
-	size_t room = libdeflate_gzip_compress_bound(compressor, message->count);
+	struct compressor *compressor = compressor_create(COMPRESSION_GZIP);
 
-	vec_reserve(out, room);
-	out->count += libdeflate_gzip_compress(compressor, message->items, message->count,
-					       out->items + out->count, room);
-	libdeflate_free_compressor(compressor);
+	compressor_run(compressor, message, true, out);
+	compressor_destroy(compressor);
 }
 
 byte_vec otlp_make_body(const struct otlp_endpoint *endpoint, const byte_vec *message)
