@@ -188,7 +188,7 @@ if platform.machine() == "x86_64":
         assert_rooted(samples, "main")
 
     @pytest.mark.parametrize(
-        "kind", ["unaligned", "unaligned_later", "sp_in_slot", "sp_in_register"]
+        "kind", ["unaligned", "unaligned_later", "fp_moved_away", "sp_in_slot", "sp_in_register"]
     )
     @pytest.mark.parametrize("flags", [[], ["-DFAR_ON", "-fno-omit-frame-pointer"]])
     def test_assembly_as_video_codecs_write_it(profiler, tmp_path, kind, flags):

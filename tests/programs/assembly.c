@@ -13,6 +13,7 @@ void leaf_by_index(void);
 void runs_into_padding(void);
 void unaligned(void);
 void unaligned_later(void);
+void fp_moved_away(void);
 void sp_in_slot(void);
 void sp_put_away(void);
 void sp_in_register(void);
@@ -64,7 +65,9 @@ FUNCTION(
 FUNCTION(unaligned_later,
 	 "push %rbx\n call helper\n push %r12\n call helper\n pop %r12\n" COUNT_DOWN
 	 "pop %rbx\n lea near_helper(%rip), %rax\n jmp *%rax\n");
-FUNCTION(calls_unaligned_later, "call unaligned_later\n ret\n");
+FUNCTION(fp_moved_away, "sub $216, %rsp\n mov %rbp, 104(%rsp)\n xor %ebp, %ebp\n" COUNT_DOWN
+			"mov 104(%rsp), %rbp\n add $216, %rsp\n ret\n");
+FUNCTION(makes_them_entries, "call unaligned_later\n call fp_moved_away\n ret\n");
 /* Its register points at a return address that is not its own. */
 FUNCTION(
 	sp_put_away,
@@ -136,6 +139,8 @@ FRAME int main(int argc, char **argv)
 		repeat(unaligned_later);
 	else if (!strcmp(argv[1], "sp_put_away"))
 		repeat(sp_put_away);
+	else if (!strcmp(argv[1], "fp_moved_away"))
+		repeat(fp_moved_away);
 	else if (!strcmp(argv[1], "sp_in_slot"))
 		repeat(sp_in_slot);
 	else if (!strcmp(argv[1], "sp_in_register"))

@@ -8,10 +8,12 @@ enum {
 
 static void apply_transfer(struct transfer transfer, int32_t depth, int32_t *slot)
 {
-	if (transfer.kind == TRANSFER_SAVE && !*slot && depth != UNKNOWN_DEPTH)
+	bool is_known = depth != UNKNOWN_DEPTH;
+
+	if (transfer.kind == TRANSFER_SAVE && !*slot && is_known)
 		*slot = transfer.offset - depth;
-	else if (transfer.kind == TRANSFER_RESTORE &&
-		 (depth == UNKNOWN_DEPTH || *slot == transfer.offset - depth))
+	else if (is_known ? transfer.kind >= TRANSFER_RESTORE && *slot == transfer.offset - depth
+			  : transfer.kind == TRANSFER_RESTORE)
 		*slot = 0;
 }
 
@@ -89,6 +91,9 @@ bool frame_state_apply(struct frame_state *state, const struct instruction *inst
 	follow_copy(state, instruction);
 	apply_transfer(instruction->fp, state->depth, &state->fp_slot);
 	apply_transfer(instruction->link, state->depth, &state->return_slot);
+	/* A slot that is given up held a value that is still in its register. */
+	if (is_known && depth < state->depth && depth < -state->fp_slot)
+		state->fp_slot = 0;
 	if (!state->fp_slot)
 		state->fp_is_frame_pointer = false;
 	if (state->is_root || !is_known) {

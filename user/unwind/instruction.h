@@ -38,7 +38,8 @@ struct transfer {
 	enum {
 		TRANSFER_NONE,
 		TRANSFER_SAVE,
-		TRANSFER_RESTORE
+		TRANSFER_RESTORE,
+		TRANSFER_LOAD, /* It restores only if it is known to be from the slot. */
 	} kind : 8;
 	int offset : 24;
 };

@@ -125,14 +125,29 @@ static enum stack_effect effect_of_move(const ZydisDecodedOperand *to,
 	return sets_sp ? EFFECT_SP_FROM_OTHER : EFFECT_COPY_SP;
 }
 
+/* Assembly may keep fp in its frame with moves. */
+static struct transfer transfer_by_move(const ZydisDecodedOperand *to,
+					const ZydisDecodedOperand *from)
+{
+	bool saves = is_register(from, ZYDIS_REGISTER_RBP);
+	int32_t offset;
+
+	if ((!saves && !is_register(to, ZYDIS_REGISTER_RBP)) ||
+	    !is_stack_slot(saves ? to : from, &offset) || offset != (int16_t)offset)
+		return (struct transfer){ TRANSFER_NONE };
+	return (struct transfer){ saves ? TRANSFER_SAVE : TRANSFER_LOAD, (int16_t)offset };
+}
+
 static void describe_effect(ZydisMnemonic mnemonic, const ZydisDecodedOperand *operands,
 			    struct instruction *result)
 {
 	const ZydisDecodedOperand *source = &operands[1];
 	bool is_fp = is_register(operands, ZYDIS_REGISTER_RBP);
 
-	if (mnemonic == ZYDIS_MNEMONIC_MOV)
+	if (mnemonic == ZYDIS_MNEMONIC_MOV) {
 		result->effect = effect_of_move(operands, source, result);
+		result->fp = transfer_by_move(operands, source);
+	}
 	if (result->effect)
 		return;
 	if (mnemonic == ZYDIS_MNEMONIC_PUSH || mnemonic == ZYDIS_MNEMONIC_PUSHFQ) {
