@@ -132,7 +132,7 @@ def test_assembly_without_unwind_data(profiler, built, way):
     samples = watch(profiler, built(way), "bignum").samples
     in_gmp = [sample for sample in samples if any("gmpn_" in name for name in sample.names)]
     assert_nearly_all(in_gmp, lambda sample: has_known_stack(sample) or not sample.is_whole, 0.99)
-    assert_whole(in_gmp, 0.6)
+    assert_whole(in_gmp, 0.97)
 
 
 def test_a_callback_is_a_thread_of_its_own(profiler, built):

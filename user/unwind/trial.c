@@ -189,6 +189,11 @@ static enum verdict conclude(struct scan *scan, const struct visit *first)
 			step->never_returns = true;
 			return TRY_AGAIN;
 		}
+		/* A case of a jump table that makes a frame, and has a table of its own, is a
+		 * function. */
+		if (step->instruction.flow == FLOW_INDIRECT_JUMP && step->last_call == NO_STEP &&
+		    is_inside_frame(&first->state) && step->state.depth > first->state.depth)
+			return INCONSISTENT;
 	}
 	return scan->evidence.must_return &&
 			       (!scan->evidence.has_returned || first->state.depth != ENTRY_DEPTH)
