@@ -64,14 +64,14 @@ FUNCTION(
 	"mov 96(%rsp), %rsp\n pop %rbp\n pop %rbx\n ret\n");
 FUNCTION(unaligned_later,
 	 "push %rbx\n call helper\n push %r12\n call helper\n pop %r12\n" COUNT_DOWN
-	 "pop %rbx\n lea near_helper(%rip), %rax\n jmp *%rax\n");
+	 "pop %rbx\n mov near_helper@GOTPCREL(%rip), %rax\n jmp *%rax\n");
 FUNCTION(fp_moved_away, "sub $216, %rsp\n mov %rbp, 104(%rsp)\n xor %ebp, %ebp\n" COUNT_DOWN
 			"mov 104(%rsp), %rbp\n add $216, %rsp\n ret\n");
 FUNCTION(makes_them_entries, "call unaligned_later\n call fp_moved_away\n ret\n");
 /* Its register points at a return address that is not its own. */
 FUNCTION(
 	sp_put_away,
-	"mov %rsp, %r10\n and $-32, %rsp\n push %r10\n lea 1+leaf(%rip), %rax\n push %rax\n mov %rsp, %r10\n" COUNT_DOWN
+	"mov %rsp, %r10\n and $-32, %rsp\n push %r10\n mov leaf@GOTPCREL(%rip), %rax\n inc %rax\n push %rax\n mov %rsp, %r10\n" COUNT_DOWN
 	"pop %rax\n pop %r10\n mov %r10, %rsp\n ret\n");
 FUNCTION(sp_in_register,
 	 "mov %rsp, %rcx\n and $-64, %rsp\n sub $128, %rsp\n call near_helper\n" COUNT_DOWN

@@ -134,7 +134,7 @@ static struct transfer transfer_by_move(const ZydisDecodedOperand *to,
 
 	if ((!saves && !is_register(to, ZYDIS_REGISTER_RBP)) ||
 	    !is_stack_slot(saves ? to : from, &offset) || offset != (int16_t)offset)
-		return (struct transfer){ TRANSFER_NONE };
+		return (struct transfer){ 0 };
 	return (struct transfer){ saves ? TRANSFER_SAVE : TRANSFER_LOAD, (int16_t)offset };
 }
 
