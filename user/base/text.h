@@ -6,6 +6,8 @@
 #include "user/base/buffer.h"
 #include "user/base/cursor.h"
 
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
 /* In every syntax, a byte that is not part of valid UTF-8 becomes U+FFFD. */
 enum text_syntax {
 	TEXT_UTF8,   /* Nothing else changes. */

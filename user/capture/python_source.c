@@ -3,8 +3,7 @@
 #include <ctype.h>
 
 #include "user/base/buffer.h"
-
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#include "user/base/text.h"
 
 enum {
 	DEEPEST_INDENT = 100, /* Python's own limit. */

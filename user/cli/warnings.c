@@ -59,7 +59,6 @@ int warn_of_findings(const struct reading *reading, const char *name, uint64_t s
 	else if (findings->is_cut)
 		warn(reading, name, 0,
 		     "it is cut off, or still being written; every whole sample was read");
-
 	if (findings->has_trailing_bytes)
 		warn(reading, name, 0,
 		     "what follows its end was not read; to merge recordings, name each of them");

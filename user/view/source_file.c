@@ -7,8 +7,6 @@
 #include "user/base/clock.h"
 #include "user/base/text.h"
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-
 enum {
 	LARGEST_SOURCE_MB = 64,
 	TAB_WIDTH = 4,
