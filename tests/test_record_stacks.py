@@ -140,7 +140,8 @@ def test_deep_recursion_is_exact(profiler, program, depth):
     options = ["--max-depth", 65536, "-F", 199]
     samples = record_shape(profiler, program("shapes"), "recursion", depth, options=options).samples
     # The deepest stack all but fills a ring, so many of its samples may be counted as lost.
-    assert_nearly_all(samples, lambda s: s.is_whole and s.names.count("recurse") == depth, 1, 5)
+    least = 5 if depth == 60000 else 20
+    assert_nearly_all(samples, lambda s: s.is_whole and s.names.count("recurse") == depth, 1, least)
 
 
 def test_a_stack_past_the_limit_is_marked(profiler, program):
